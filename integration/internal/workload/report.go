@@ -1,0 +1,71 @@
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const maxExamples = 5
+
+// Report is what a check found. Faults are counted in records.
+type Report struct {
+	Input  int // committed records in the input
+	Events int // distinct ids among them
+	Output int // committed records in the output
+
+	Lost      Faults // dropped, with no kept copy in scope and less than a window away
+	Displaced Faults // dropped in favour of nothing but later records of its own partition
+	Repeated  Faults // delivered twice, or kept in scope and less than a window from another kept copy
+	Altered   Faults // key, value, headers, timestamp or partition differ from the input's
+	Reordered Faults // directly follows a record that was sent after it
+	Foreign   Faults // aborted, never sent, or without a sequence number
+}
+
+// Faults counts one kind of fault, and describes the first few.
+type Faults struct {
+	Count    int
+	Examples []string
+}
+
+func (f *Faults) add(describe func() string) {
+	f.Count++
+	if len(f.Examples) < maxExamples {
+		f.Examples = append(f.Examples, describe())
+	}
+}
+
+type namedFaults struct {
+	name string
+	Faults
+}
+
+func (r Report) faults() []namedFaults {
+	return []namedFaults{
+		{"lost", r.Lost}, {"repeated", r.Repeated}, {"altered", r.Altered},
+		{"reordered", r.Reordered}, {"displaced", r.Displaced}, {"foreign", r.Foreign},
+	}
+}
+
+// String gives the counts on one line.
+func (r Report) String() string {
+	var counts []string
+	for _, kind := range r.faults() {
+		counts = append(counts, fmt.Sprintf("%d %s", kind.Count, kind.name))
+	}
+	return fmt.Sprintf("%d records of %d events in, %d out: %s", r.Input, r.Events, r.Output, strings.Join(counts, ", "))
+}
+
+// Err is nil if there is no fault. Otherwise it gives the counts and the examples.
+func (r Report) Err() error {
+	var examples []string
+	for _, kind := range r.faults() {
+		for _, example := range kind.Examples {
+			examples = append(examples, kind.name+": "+example)
+		}
+	}
+	if len(examples) == 0 {
+		return nil
+	}
+	return errors.New(r.String() + "\n\t" + strings.Join(examples, "\n\t"))
+}
