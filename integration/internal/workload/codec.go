@@ -3,8 +3,10 @@ package workload
 import (
 	"bytes"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
+	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -21,46 +23,65 @@ const (
 	Mixed  Codec = "mixed"
 )
 
-var codecs = []struct {
-	name  Codec
-	codec kgo.CompressionCodec
-}{
-	{None, kgo.NoCompression()},
-	{Gzip, kgo.GzipCompression()},
-	{Snappy, kgo.SnappyCompression()},
-	{LZ4, kgo.Lz4Compression()},
-	{Zstd, kgo.ZstdCompression()},
-}
-
 // Compressor returns the codec in the form that kgo.WithCompressor takes.
 func (c Codec) Compressor() (kgo.Compressor, error) {
-	var r rotation
-	for _, known := range codecs {
-		if c != known.name && c != Mixed {
-			continue
+	switch c {
+	case None:
+		return uncompressed{}, nil
+	case Gzip:
+		return kgo.DefaultCompressor(kgo.GzipCompression())
+	case Snappy:
+		return kgo.DefaultCompressor(kgo.SnappyCompression())
+	case LZ4:
+		return new(lz4Compressor), nil
+	case Zstd:
+		return kgo.DefaultCompressor(kgo.ZstdCompression())
+	case Mixed:
+		r := new(rotation)
+		for _, codec := range []Codec{None, Gzip, Snappy, LZ4, Zstd} {
+			compressor, err := codec.Compressor()
+			if err != nil {
+				return nil, err
+			}
+			r.compressors = append(r.compressors, compressor)
 		}
-		compressor, err := kgo.DefaultCompressor(known.codec)
-		if err != nil {
-			return nil, fmt.Errorf("codec %s: %w", known.name, err)
-		}
-		r.compressors = append(r.compressors, compressor)
+		return r, nil
 	}
-	if len(r.compressors) == 0 {
-		return nil, fmt.Errorf("codec is %q, want none, gzip, snappy, lz4, zstd or mixed", c)
-	}
-	return &r, nil
+	return nil, fmt.Errorf("codec is %q, want none, gzip, snappy, lz4, zstd or mixed", c)
 }
 
-// rotation gives each batch to its next compressor. A nil one compresses nothing.
+type uncompressed struct{}
+
+func (uncompressed) Compress(_ *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	return src, kgo.CodecNone
+}
+
+// lz4Compressor writes 64 kB blocks, as Kafka's own producer does. kgo's frames
+// declare 4 MB blocks, which every reader must then set aside for each batch.
+type lz4Compressor struct{ writers sync.Pool }
+
+func (c *lz4Compressor) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
+	w, ok := c.writers.Get().(*lz4.Writer)
+	if !ok {
+		w = lz4.NewWriter(nil)
+	}
+	defer c.writers.Put(w)
+	w.Reset(dst)
+	if err := w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)); err != nil {
+		return nil, kgo.CodecError
+	}
+	if _, err := w.Write(src); err != nil || w.Close() != nil {
+		return nil, kgo.CodecError
+	}
+	return dst.Bytes(), kgo.CodecLz4
+}
+
+// rotation gives each batch to its next compressor.
 type rotation struct {
 	compressors []kgo.Compressor
 	batches     atomic.Uint64
 }
 
 func (r *rotation) Compress(dst *bytes.Buffer, src []byte, flags ...kgo.CompressFlag) ([]byte, kgo.CompressionCodecType) {
-	compressor := r.compressors[r.batches.Add(1)%uint64(len(r.compressors))]
-	if compressor == nil {
-		return src, kgo.CodecNone
-	}
-	return compressor.Compress(dst, src, flags...)
+	return r.compressors[r.batches.Add(1)%uint64(len(r.compressors))].Compress(dst, src, flags...)
 }
