@@ -1,0 +1,98 @@
+package jsonl
+
+import (
+	"bytes"
+	"context"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/kdedup/kdedup/dedup"
+)
+
+// chunkSize is small enough that a chunk is still in the processor's cache when it is written.
+const chunkSize = 512 << 10
+
+// chunk is a run of whole lines from one input, or the fault that ended the reading.
+type chunk struct {
+	// Set by the reader.
+	input     *Input
+	data      []byte // ends in a newline; the decider cuts it down to the kept lines
+	fromUTF16 bool
+	err       error
+
+	// Set by identify, which then closes identified.
+	lines      []line
+	ids        dedup.ID // of all lines, one after another
+	identified chan struct{}
+
+	// Set by the decider while no line has had an id, so that the run may yet be refused.
+	doubtful bool
+
+	weight int64 // taken from the pool's budget
+}
+
+type line struct {
+	end   int32 // in data, past the newline
+	idLen uint8
+	noID  dedup.NoID
+	blank bool
+}
+
+func (c *chunk) identify(rule *dedup.Rule) {
+	defer close(c.identified)
+	end := 0
+	for text := range bytes.Lines(c.data) {
+		end += len(text)
+		l := line{end: int32(end), blank: isBlank(text)}
+		if !l.blank {
+			start := len(c.ids)
+			c.ids, l.noID = rule.AppendID(c.ids, &dedup.Record{Value: withoutEnding(text)})
+			l.idLen = uint8(len(c.ids) - start)
+		}
+		c.lines = append(c.lines, l)
+	}
+}
+
+const space = " \t\r\n"
+
+func isBlank(text []byte) bool {
+	return text[0] <= ' ' && len(bytes.TrimLeft(text, space)) == 0
+}
+
+func withoutEnding(text []byte) []byte {
+	return bytes.TrimSuffix(bytes.TrimSuffix(text, []byte("\n")), []byte("\r"))
+}
+
+// chunkPool recycles chunks, and bounds how many are in use and how much they hold.
+type chunkPool struct {
+	free   chan *chunk
+	budget *semaphore.Weighted // cap(free) × chunkSize
+}
+
+// get waits for room for a chunk of at least size bytes. One that exceeds the budget takes all of
+// it, so huge lines pass one at a time.
+func (p *chunkPool) get(ctx context.Context, size int) (*chunk, error) {
+	size = max(size, chunkSize)
+	weight := int64(min(size, cap(p.free)*chunkSize))
+	if err := p.budget.Acquire(ctx, weight); err != nil {
+		return nil, err
+	}
+	var old chunk
+	select {
+	case c := <-p.free:
+		old = *c
+	default:
+	}
+	if cap(old.data) < size {
+		old.data = make([]byte, 0, size)
+	}
+	return &chunk{data: old.data[:0], lines: old.lines[:0], ids: old.ids[:0], identified: make(chan struct{}), weight: weight}, nil
+}
+
+func (p *chunkPool) put(c *chunk) {
+	weight := c.weight
+	if cap(c.data) == chunkSize {
+		p.free <- c
+	}
+	p.budget.Release(weight)
+}

@@ -1,0 +1,87 @@
+package jsonl
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+)
+
+var errLineTooLong = errors.New("line is too long")
+
+// reader cuts inputs into chunks. A fault travels as the last chunk, so that it is reported after
+// the lines before it, with its line number.
+type reader struct {
+	pool *chunkPool
+	emit func(*chunk)
+}
+
+func (r *reader) readAll(ctx context.Context, inputs []Input) {
+	for i := range inputs {
+		if err := r.readInput(ctx, &inputs[i]); err != nil {
+			if c, cancelled := r.pool.get(ctx, 0); cancelled == nil {
+				c.input, c.err = &inputs[i], err
+				r.emit(c)
+			}
+			return
+		}
+	}
+}
+
+func (r *reader) readInput(ctx context.Context, input *Input) error {
+	file, err := input.Open()
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // only read
+	plain, err := decompress(file)
+	if err != nil {
+		return err
+	}
+	defer plain.Close() //nolint:errcheck // Read has reported any fault
+	text, fromUTF16, err := decodeText(plain)
+	if err != nil {
+		return err
+	}
+
+	var unfinished []byte // the start of a line, left over from the last chunk
+	for err == nil {
+		var c *chunk
+		if c, err = r.pool.get(ctx, min(4*len(unfinished), MaxLineLen)); err != nil {
+			return err
+		}
+		c.input, c.fromUTF16 = input, fromUTF16
+		c.data, err = readLines(text, append(c.data, unfinished...))
+		whole := bytes.LastIndexByte(c.data, '\n') + 1
+		c.data, unfinished = c.data[:whole], append(unfinished[:0], c.data[whole:]...)
+		if whole > 0 {
+			r.emit(c)
+		} else {
+			r.pool.put(c)
+		}
+		if len(unfinished) >= MaxLineLen {
+			return errLineTooLong
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// readLines reads into buf until a line ends or buf is full. It asks for no more once it has a
+// line, since a pipe may not have more for a long time. It ends a last line that has no newline.
+func readLines(r io.Reader, buf []byte) ([]byte, error) {
+	for len(buf) < cap(buf) {
+		n, err := r.Read(buf[len(buf):cap(buf)])
+		ended := bytes.IndexByte(buf[len(buf):len(buf)+n], '\n') >= 0
+		buf = buf[:len(buf)+n]
+		if errors.Is(err, io.EOF) && len(buf) > 0 && buf[len(buf)-1] != '\n' {
+			buf = append(buf, '\n')
+		}
+		if ended || err != nil {
+			return buf, err
+		}
+	}
+	return buf, nil
+}
