@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"time"
+)
+
+// The warm stretch lies between these shares of the input. Before it are
+// start-up and JIT compilation. After it, partitions run dry one by one and the
+// last commit waits out its interval.
+const warmFrom, warmTo = 0.25, 0.9
+
+// committerSearch is how many commits the end mark may move back.
+const committerSearch = 4
+
+// A mark is the state of a trial at one moment. A drain takes one as each commit
+// becomes visible, since only then does committed progress match the work done:
+// between commits, the clock and the CPU run ahead of it.
+type mark struct {
+	at             time.Time
+	committed      offsets
+	cpu, brokerCPU float64 // seconds
+	balanced       bool
+}
+
+func (t *trial) mark(committed offsets) (mark, error) {
+	cpu, err := t.cpu()
+	brokerCPU, brokerErr := t.brokerCPU()
+	return mark{time.Now(), committed, cpu, brokerCPU, t.balanced()}, errors.Join(err, brokerErr)
+}
+
+// warmStretch picks the two marks to measure between, as indexes. marks[0] is
+// the start of the trial, and not a commit.
+//
+// Threads and members commit independently, so a mark misses what the others
+// have done since their own last commits. If both marks are of one committer,
+// that backlog is about the same at each, and cancels out.
+func warmStretch(marks []mark, records int) (first, last int, ok bool) {
+	for i, m := range marks {
+		share := float64(m.committed.records()) / float64(records)
+		switch {
+		case share > warmTo:
+		case share < warmFrom || !m.balanced:
+			first = 0
+		case first == 0:
+			first = i
+		default:
+			last = i
+		}
+	}
+	if first == 0 || last <= first {
+		return 0, 0, false
+	}
+	for i := last; i > max(first, last-committerSearch); i-- {
+		if sameCommitter(marks, first, i) {
+			return first, i, true
+		}
+	}
+	return first, last, true
+}
+
+// sameCommitter reports whether two commits moved a common partition.
+func sameCommitter(marks []mark, a, b int) bool {
+	for p := range marks[a].committed {
+		moved := func(i int) bool { return marks[i].committed[p] > marks[i-1].committed[p] }
+		if moved(a) && moved(b) {
+			return true
+		}
+	}
+	return false
+}
