@@ -1,0 +1,127 @@
+package integration
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/kdedup/kdedup/integration/internal/process"
+	"github.com/kdedup/kdedup/integration/internal/statedir"
+	"github.com/kdedup/kdedup/integration/internal/workload"
+)
+
+const (
+	crashRecords   = 1_000_000
+	crashPerSecond = 20_000
+)
+
+// seat is a place in the group: a state directory, and the member that has it now.
+type seat struct {
+	job      *job
+	stateDir string
+	*process.Process
+}
+
+func (s *seat) start() {
+	s.Process = s.job.start("--state-dir", s.stateDir, "--session-timeout", "2s", "--checkpoint-interval", "500ms")
+}
+
+// fault strikes a member at work, and leaves both seats with a running member.
+type fault struct {
+	name   string
+	strike func(j *job, victim, other *seat)
+}
+
+var faults = []fault{
+	{"kill, restart at once", func(_ *job, victim, _ *seat) {
+		victim.Kill()
+		victim.start()
+	}},
+	{"pause past the session", func(j *job, victim, _ *seat) {
+		victim.Pause()
+		j.awaitTakeover()
+		victim.Resume()
+	}},
+	{"kill, lose the state", func(j *job, victim, _ *seat) {
+		victim.Kill()
+		statedir.Lose(j.t, victim.stateDir)
+		victim.start()
+	}},
+	{"kill, restart after a takeover", func(j *job, victim, _ *seat) {
+		victim.Kill()
+		j.awaitTakeover()
+		victim.start()
+	}},
+	{"kill, flip a bit in every state file", func(j *job, victim, _ *seat) {
+		victim.Kill()
+		statedir.FlipBit.Apply(j.t, victim.stateDir)
+		victim.start()
+	}},
+	{"pause past the session, wake as the other is killed", func(j *job, victim, other *seat) {
+		victim.Pause()
+		j.awaitTakeover()
+		other.Kill()
+		victim.Resume()
+		other.start()
+	}},
+	{"kill both, truncate one's state and zero the other's", func(j *job, victim, other *seat) {
+		victim.Kill()
+		other.Kill()
+		statedir.Truncate.Apply(j.t, victim.stateDir)
+		statedir.Zero.Apply(j.t, other.stateDir)
+		victim.start()
+		other.start()
+	}},
+}
+
+// awaitTakeover waits until one member is left and has worked on every partition.
+func (j *job) awaitTakeover() {
+	j.t.Helper()
+	j.awaitOwners(1)
+	j.awaitCaughtUp()
+}
+
+// TestCrashes strikes two members in turn, until every kind of fault has hit and a million records have flowed.
+func TestCrashes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sends a million records")
+	}
+	inBothScopes(t, func(t *testing.T, j *job) {
+		j.program = []string{binaries.Fast}
+		load := j.newLoad(workload.Spec{Seed: 1, Duplicates: 0.1, Scatter: true, NoKey: true, NoIDHeader: true})
+		stop := load.flow(crashPerSecond)
+		victim, other := &seat{job: j, stateDir: newStateDir(t)}, &seat{job: j, stateDir: newStateDir(t)}
+		victim.start()
+		other.start()
+
+		for round := 0; round < len(faults) || load.sent() < crashRecords; round++ {
+			// A fault counts only if it hits a member that owns partitions, has state and is in the middle of the stream.
+			j.awaitReady(victim.Process)
+			j.awaitReady(other.Process)
+			j.awaitOwners(2)
+			j.await("state on disk", func() error {
+				if statedir.Size(t, victim.stateDir) == 0 || statedir.Size(t, other.stateDir) == 0 {
+					return errors.New("a member has none")
+				}
+				return nil
+			})
+			j.awaitCaughtUp()
+			j.awaitProgress()
+
+			f, sentBefore := faults[round%len(faults)], load.sent()
+			t.Logf("at %d records: %s", sentBefore, f.name)
+			f.strike(j, victim, other)
+			j.awaitReady(victim.Process)
+			j.awaitProgress()
+			if load.sent() == sentBefore {
+				t.Fatalf("no record flowed during %q", f.name)
+			}
+			victim, other = other, victim
+		}
+
+		stop()
+		j.awaitCaughtUp()
+		victim.Stop()
+		other.Stop()
+		load.wantExactlyOnce()
+	})
+}

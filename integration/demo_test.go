@@ -1,0 +1,15 @@
+package integration
+
+import (
+	"regexp"
+	"testing"
+)
+
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	const verdict = "0 lost, 0 repeated"
+	out := launch(t, binaries.Checked, "demo").WantSuccess().Stdout()
+	if !regexp.MustCompile(`(^|\s)` + verdict).MatchString(out) {
+		t.Errorf("stdout lacks %q", verdict)
+	}
+}

@@ -1,0 +1,77 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kdedup/kdedup/integration/internal/cluster"
+)
+
+// ids spells out a small topic: for each partition, the ids of its events, separated by spaces.
+type ids map[int32]string
+
+// events returns records whose JSON member "id" is as spelt. The key is the same, so they suit a compacted topic too.
+func (spelt ids) events() []*kgo.Record {
+	var records []*kgo.Record
+	for partition, list := range spelt {
+		for id := range strings.FieldsSeq(list) {
+			records = append(records, &kgo.Record{Partition: partition, Key: []byte(id), Value: fmt.Appendf(nil, `{"id":%q}`, id)})
+		}
+	}
+	return records
+}
+
+// send appends events to the input.
+func (j *job) send(spelt ids) {
+	j.t.Helper()
+	j.kafka.Produce(j.input, spelt.events()...)
+}
+
+// createInput makes the input, with default settings and these events.
+func (j *job) createInput(partitions int, spelt ids) {
+	j.t.Helper()
+	j.kafka.CreateTopic(j.input, partitions, nil)
+	j.send(spelt)
+}
+
+// createInputForAnyTime makes an empty input that takes and keeps records with any timestamp.
+func (j *job) createInputForAnyTime(partitions int) {
+	j.t.Helper()
+	config := cluster.Config{"retention.ms": "-1"}
+	if !onKfake { // which has no such limit
+		config["message.timestamp.after.max.ms"] = strconv.Itoa(math.MaxInt64)
+	}
+	j.kafka.CreateTopic(j.input, partitions, config)
+}
+
+// wantOutput requires the committed output to be exactly these events. A record with no id is spelt "?".
+func (j *job) wantOutput(want ids) {
+	j.t.Helper()
+	got := ids{}
+	for _, record := range j.kafka.Read(j.output) {
+		var event struct{ ID string }
+		if json.Unmarshal(record.Value, &event) != nil || event.ID == "" {
+			event.ID = "?"
+		}
+		got[record.Partition] = strings.TrimSpace(got[record.Partition] + " " + event.ID)
+	}
+	if !maps.Equal(got, want) {
+		j.t.Fatalf("the output is %#v, want %#v", got, want)
+	}
+}
+
+// wantNothingWritten requires that a refused run wrote no record to the output, not even an aborted one.
+func (j *job) wantNothingWritten() {
+	j.t.Helper()
+	if j.kafka.HasTopic(j.output) {
+		if ends := j.kafka.Ends(j.output); ends.Sum() != 0 {
+			j.t.Fatalf("the output ends at %v, want it empty", ends)
+		}
+	}
+}

@@ -1,0 +1,53 @@
+// Package cluster is the tests' own view of Kafka, through franz-go. Its calls fail the test instead of returning errors.
+package cluster
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kdedup/kdedup/integration/internal/await"
+)
+
+// Client serves one test.
+type Client struct {
+	t       testing.TB
+	brokers []string
+	admin   *kadm.Client
+}
+
+// Connect returns a client that lasts until the test ends.
+func Connect(t testing.TB, brokers []string) *Client {
+	t.Helper()
+	c := &Client{t: t, brokers: brokers}
+	c.admin = kadm.NewClient(c.connect())
+	return c
+}
+
+func (c *Client) connect(options ...kgo.Opt) *kgo.Client {
+	c.t.Helper()
+	// Tests change topics and then look at once, so metadata must not be cached for long.
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.brokers...), kgo.MetadataMinAge(10*time.Millisecond))...)
+	c.check(err)
+	c.t.Cleanup(client.Close)
+	return client
+}
+
+// context bounds one call. It does not derive from the test's, which ends before the clean-ups that need it.
+func (c *Client) context() context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), await.Patience)
+	c.t.Cleanup(cancel)
+	return ctx
+}
+
+func (c *Client) check(errs ...error) {
+	c.t.Helper()
+	for _, err := range errs {
+		if err != nil {
+			c.t.Fatal(err)
+		}
+	}
+}
