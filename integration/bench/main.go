@@ -50,9 +50,13 @@ func main() {
 	parsed := kong.Parse(new(commandLine), defaults, kong.Name("bench"),
 		kong.Description("Measures kdedup against Kafka Streams and a plain transactional copy on real Kafka."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, parsed.Selected().Target.Addr().Interface().(scenario))
+	err := run(ctx, selected(parsed))
 	stop()
 	parsed.FatalIfErrorf(err)
+}
+
+func selected(parsed *kong.Context) scenario {
+	return parsed.Selected().Target.Addr().Interface().(scenario)
 }
 
 func run(ctx context.Context, s scenario) (err error) {

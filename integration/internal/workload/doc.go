@@ -31,6 +31,9 @@
 // records without an id and no timestamps out of order, so the checker allows
 // none of the contract's exceptions: a duplicate forwarded as late is repeated.
 //
+// Under the race detector a million records take about a minute of CPU to send
+// and check, much of it in lz4. [Snappy] nearly halves that.
+//
 // Calls that send must not overlap, and after one fails the workload cannot be
 // checked. [Workload.Sent] and [Workload.Record] are safe at any time.
 package workload
