@@ -1,0 +1,64 @@
+// Command kdedup copies one Kafka topic to another and leaves out the events it has already seen.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+type commands struct {
+	Filter filterCommand `cmd:"" help:"Leave the duplicates out of JSON Lines, with no broker."`
+}
+
+// usageError is a fault in the command line, as opposed to a failure of the job.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(run(ctx, os.Args[1:], &console{in: os.Stdin, out: os.Stdout, err: os.Stderr}))
+}
+
+func run(ctx context.Context, args []string, con *console) int {
+	helped := false
+	parser := kong.Must(&commands{},
+		kong.Name("kdedup"),
+		kong.Description("Copies one Kafka topic to another and leaves out the events it has already seen, exactly once."),
+		kong.Writers(con.out, con.err),
+		kong.Exit(func(int) { helped = true }),
+		kong.DefaultEnvars("KDEDUP"),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Bind(con),
+	)
+	command, err := parser.Parse(args)
+	switch {
+	case helped:
+		return 0
+	case err != nil:
+		err = usageError{err}
+	default:
+		err = command.Run()
+	}
+	if err == nil {
+		return 0
+	}
+	con.printError(err)
+	if errors.As(err, &usageError{}) {
+		fmt.Fprintln(con.err, "Run with --help for the flags and examples.")
+		return exitUsage
+	}
+	return exitFailed
+}

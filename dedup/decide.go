@@ -1,0 +1,106 @@
+package dedup
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/kdedup/kdedup/bloom"
+	"github.com/kdedup/kdedup/dedup/internal/exact"
+)
+
+// batchSize is enough events to overlap the filters' cache misses, and few enough that the words stay in cache.
+const batchSize = 256
+
+// batch is scratch space for a slice of events.
+type batch struct {
+	hashes  [batchSize]bloom.Hash
+	present [][batchSize]bool // per generation
+}
+
+// Decide fills in a verdict for each event, in order, and remembers those that it keeps.
+// An event is a duplicate if a kept one, in this call or an earlier one, has its id and is less than a window away.
+func (s *Store) Decide(events []Event, verdicts []Verdict) error {
+	if len(verdicts) < len(events) {
+		return fmt.Errorf("%d events, but room for %d verdicts", len(events), len(verdicts))
+	}
+	for i := range events {
+		if err := events[i].check(); err != nil {
+			return err
+		}
+	}
+	s.batch.present = slices.Grow(s.batch.present[:0], len(s.generations))[:len(s.generations)]
+	for some := range slices.Chunk(events, batchSize) {
+		if err := s.decideBatch(some, verdicts); err != nil {
+			return err
+		}
+		verdicts = verdicts[len(some):]
+	}
+	return nil
+}
+
+func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
+	hashes, present := s.batch.hashes[:len(events)], s.batch.present
+	for i := range events {
+		entry := events[i].entry()
+		hashes[i] = s.filterHash(&entry)
+	}
+	for n, g := range s.generations {
+		g.filter.TestHashes(hashes, present[n][:len(events)])
+	}
+	newest := len(s.generations) - 1
+	for i := range events {
+		entry := events[i].entry()
+		indexHash, bucket := s.indexHash(&entry), s.window.bucket(entry.Time)
+		// Asked again, since an earlier event of this batch may have had the same id.
+		present[newest][i] = s.generations[newest].filter.TestHash(hashes[i])
+		var verdict Verdict
+		for n := newest; n >= 0 && !verdict.Duplicate; n-- {
+			if present[n][i] {
+				var err error
+				if verdict, err = s.check(s.generations[n], &events[i], indexHash, bucket); err != nil {
+					return err
+				}
+			}
+		}
+		if verdicts[i] = verdict; !verdict.Duplicate {
+			s.keep(hashes[i], inBucket(indexHash, bucket), &entry)
+		}
+	}
+	return nil
+}
+
+// check is the exact check: it looks in g for a kept event that makes event a duplicate.
+func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64) (verdict Verdict, err error) {
+	lowest, highest := s.window.bucket(g.Earliest), s.window.bucket(g.Latest)
+	for _, bucket := range [...]int64{home, home - 1, home + 1} {
+		if bucket < lowest || bucket > highest {
+			continue
+		}
+		err = g.table.Find(inBucket(indexHash, bucket), event.ID, func(kept exact.Entry) bool {
+			samePartition := kept.Partition == event.Origin.Partition
+			switch {
+			case kept.Tombstone, s.options.PerPartition && !samePartition, s.window.bucket(kept.Time) != bucket:
+				return true
+			case samePartition && kept.Offset < event.Since:
+				// Older copies in this bucket are of this partition too, or kept would have been their duplicate.
+				// Stopping here keeps a key that is deleted and set again and again from costing quadratic time.
+				return false
+			case s.window.joins(kept.Time, event.Time):
+				verdict = Verdict{Duplicate: true, Original: Origin{kept.Partition, kept.Offset}}
+				return false
+			}
+			return true
+		})
+		if err != nil || verdict.Duplicate {
+			break
+		}
+	}
+	return verdict, err
+}
+
+func (s *Store) keep(hash bloom.Hash, key uint64, e *exact.Entry) {
+	s.newest().add(hash, key, e)
+	if s.options.Journal {
+		s.journal.add(e)
+	}
+}

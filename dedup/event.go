@@ -1,0 +1,69 @@
+package dedup
+
+import (
+	"fmt"
+
+	"github.com/kdedup/kdedup/dedup/internal/exact"
+)
+
+// Origin is where a record stands in its stream.
+type Origin struct {
+	Partition int32
+	Offset    int64
+}
+
+// Event is what a [Store] needs to know of a record.
+type Event struct {
+	ID     ID
+	Time   int64
+	Origin Origin
+	// Since says that kept events of the same partition with a lower offset do not count against this one.
+	// It comes from [Store.LastTombstone], and is zero in a stream with no tombstones.
+	Since int64
+}
+
+// Verdict says whether an event is a duplicate and, if so, of which kept one.
+type Verdict struct {
+	Duplicate bool
+	Original  Origin
+}
+
+func (e *Event) entry() exact.Entry {
+	return exact.Entry{ID: e.ID, Time: e.Time, Partition: e.Origin.Partition, Offset: e.Origin.Offset}
+}
+
+func (e *Event) check() error {
+	if len(e.ID) == 0 || len(e.ID) > MaxIDLen {
+		return fmt.Errorf("an id of %d bytes is not between 1 and %d: make ids with AppendID or a Rule", len(e.ID), MaxIDLen)
+	}
+	return nil
+}
+
+// AppendEvents appends events to dst in a compact form, for a store in another process.
+func AppendEvents(dst []byte, events []Event) []byte {
+	var coder exact.Coder
+	for i := range events {
+		entry := events[i].entry()
+		entry.Since = events[i].Since
+		dst = coder.Append(dst, &entry)
+	}
+	return dst
+}
+
+// ParseEvents appends to dst the events of one call of [AppendEvents]. Their ids point into src.
+func ParseEvents(dst []Event, src []byte) ([]Event, error) {
+	var coder exact.Coder
+	var e exact.Entry
+	for len(src) > 0 {
+		var err error
+		if src, err = coder.Next(src, &e); err != nil {
+			return nil, err
+		}
+		event := Event{ID: e.ID, Time: e.Time, Origin: Origin{e.Partition, e.Offset}, Since: e.Since}
+		if err := event.check(); err != nil {
+			return nil, err
+		}
+		dst = append(dst, event)
+	}
+	return dst, nil
+}

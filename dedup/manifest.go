@@ -1,0 +1,190 @@
+package dedup
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/kdedup/kdedup/bloom"
+	"github.com/kdedup/kdedup/checkpoint"
+	"github.com/kdedup/kdedup/dedup/internal/exact"
+)
+
+const manifestName = "store" + exact.Tag + "checkpoint"
+
+var (
+	manifestFormat = checkpoint.Format{Magic: "KDST", Version: 1}
+	filterFormat   = checkpoint.Format{Magic: "KDFI", Version: 1}
+)
+
+// manifest is the root of a checkpoint. It is written last, so every file that it names is whole.
+type manifest struct {
+	Window       time.Duration     `json:"window"`
+	PerPartition bool              `json:"per_partition"`
+	Keys         keys              `json:"keys"`
+	First        uint64            `json:"first"`
+	Past         past              `json:"past"`
+	Remembered   int64             `json:"remembered"`
+	Generations  []savedGeneration `json:"generations"`
+	Meta         []byte            `json:"meta,omitempty"`
+}
+
+type savedGeneration struct {
+	heading
+	contents
+	Stamp  int64       `json:"stamp"`
+	Filter string      `json:"filter"`
+	Table  exact.Saved `json:"table"`
+}
+
+// savedFilter is a file with the bits of at least a generation's first count entries.
+type savedFilter struct {
+	name    string
+	count   int64
+	written atomic.Bool
+}
+
+func (m *manifest) files() []string {
+	names := []string{manifestName}
+	for _, g := range m.Generations {
+		names = append(append(names, g.Filter), g.Table.Files()...)
+	}
+	return names
+}
+
+// Meta returns what the caller passed to the [Store.Checkpoint] that the store was opened from, or nil.
+func (s *Store) Meta() []byte { return s.meta }
+
+// Checkpoint captures the store as of its last commit, with meta, and returns the function that saves it.
+// Capturing is quick. Saving may run in another goroutine while the store is in use, since a filter's bits only
+// turn on; it must end before the next Checkpoint and before Close.
+func (s *Store) Checkpoint(meta []byte) (save func() error) {
+	m := manifest{
+		Window: s.options.Window, PerPartition: s.options.PerPartition, Keys: s.keys,
+		First: s.first, Past: s.past, Remembered: s.remembered, Meta: meta,
+	}
+	unsaved := map[*savedFilter]*bloom.Filter{}
+	for _, g := range s.generations {
+		if g.Number > s.committed.generation {
+			break
+		}
+		at := point{mark: g.table.Mark(), contents: g.contents}
+		if g.Number == s.committed.generation {
+			at = s.committed
+		}
+		if old := g.savedFilter; old == nil || old.count != at.mark.Count || !old.written.Load() {
+			if old != nil {
+				s.dir.Retire(old.name)
+			}
+			g.savedFilter = &savedFilter{name: exact.NewName("filter"), count: at.mark.Count}
+			unsaved[g.savedFilter] = g.filter
+		}
+		m.Generations = append(m.Generations, savedGeneration{
+			heading: g.heading, contents: at.contents, Stamp: g.stamp, Filter: g.savedFilter.name, Table: g.table.Save(at.mark),
+		})
+	}
+	s.dir.Pin(m.files())
+	return func() error { return exact.MissingIsCorrupt(m.save(s.dir, unsaved)) }
+}
+
+func (m *manifest) save(dir *exact.Dir, filters map[*savedFilter]*bloom.Filter) error {
+	for file, filter := range filters {
+		err := checkpoint.Write(dir.Path(file.name), filterFormat, func(w io.Writer) error {
+			_, err := filter.WriteTo(w)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		file.written.Store(true)
+	}
+	for _, g := range m.Generations {
+		for _, name := range append(g.Table.Files(), g.Filter) {
+			if err := dir.Sync(name); err != nil {
+				return err
+			}
+		}
+	}
+	err := checkpoint.Write(dir.Path(manifestName), manifestFormat, func(w io.Writer) error { return json.NewEncoder(w).Encode(m) })
+	if err == nil {
+		dir.PinOnly(m.files())
+	}
+	return err
+}
+
+func readManifest(path string) (m manifest, err error) {
+	err = checkpoint.Read(path, manifestFormat, func(r io.Reader) error {
+		text, err := io.ReadAll(r)
+		if err != nil {
+			return err
+		}
+		return json.Unmarshal(text, &m)
+	})
+	return m, err
+}
+
+// ReadMeta returns what [Store.Meta] would, without opening the store in dir.
+func ReadMeta(dir string) ([]byte, error) {
+	m, err := readManifest(filepath.Join(dir, manifestName))
+	return m.Meta, err
+}
+
+func (s *Store) load() error {
+	m, err := readManifest(s.dir.Path(manifestName))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return s.create()
+	case err != nil:
+		return err
+	case m.Window != s.options.Window || m.PerPartition != s.options.PerPartition:
+		return fmt.Errorf("%w: window %s, per partition %t", ErrOtherOptions, FormatWindow(m.Window), m.PerPartition)
+	case len(m.Generations) == 0:
+		return fmt.Errorf("%w: the checkpoint lists no generation", ErrCorrupt)
+	}
+	s.keys, s.first, s.past, s.remembered, s.meta = m.Keys, m.First, m.Past, m.Remembered, m.Meta
+	if err := s.dir.Sweep(m.files()); err != nil {
+		return err
+	}
+	for _, saved := range m.Generations {
+		g, err := s.loadGeneration(saved)
+		if err != nil {
+			return err
+		}
+		s.generations = append(s.generations, g)
+	}
+	return nil
+}
+
+func (s *Store) create() error {
+	// The top-level generator is ChaCha8, seeded by the system, so the keys cannot be guessed.
+	s.keys = keys{Filter: rand.Uint64(), Index: [2]uint64{rand.Uint64(), rand.Uint64()}}
+	g, err := s.newGeneration(heading{Capacity: s.minCapacity()})
+	if err != nil {
+		return err
+	}
+	s.generations = []*generation{g}
+	return s.dir.Sweep(nil)
+}
+
+func (s *Store) loadGeneration(saved savedGeneration) (*generation, error) {
+	g := &generation{
+		heading: saved.heading, contents: saved.contents, stamp: saved.Stamp,
+		savedFilter: &savedFilter{name: saved.Filter, count: saved.Table.Count},
+	}
+	g.savedFilter.written.Store(true)
+	err := checkpoint.Read(s.dir.Path(saved.Filter), filterFormat, func(r io.Reader) (err error) {
+		g.filter, err = bloom.Read(r)
+		return err
+	})
+	if err != nil {
+		return nil, exact.MissingIsCorrupt(err)
+	}
+	g.table, err = exact.Open(s.dir, s.options.Buffer, saved.Table, func(e exact.Entry) uint64 { return s.indexKey(&e) })
+	return g, err
+}

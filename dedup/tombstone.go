@@ -1,0 +1,61 @@
+package dedup
+
+import (
+	"slices"
+
+	"github.com/kdedup/kdedup/dedup/internal/exact"
+)
+
+// Tombstone remembers that key was deleted. A partition's tombstones must come in order; repeats are ignored.
+//
+// latest is the highest time of the partition's records so far. The tombstone is remembered for a window past it,
+// so that once it is forgotten, everything before it may be disregarded too.
+func (s *Store) Tombstone(key []byte, at Origin, latest int64) {
+	if last, found := s.lastTombstoneIn(at.Partition); found && at.Offset <= last {
+		return
+	}
+	var id [MaxIDLen]byte
+	e := exact.Entry{ID: AppendID(id[:0], key), Time: latest, Partition: at.Partition, Offset: at.Offset, Tombstone: true}
+	s.keep(s.filterHash(&e), s.indexKey(&e), &e)
+}
+
+// HasTombstones reports whether [Store.LastTombstone] can be other than zero in a partition.
+func (s *Store) HasTombstones(partition int32) bool {
+	_, found := s.lastTombstoneIn(partition)
+	return found
+}
+
+func (s *Store) lastTombstoneIn(partition int32) (offset int64, found bool) {
+	for _, g := range slices.Backward(s.generations) {
+		if offset, found = g.Tombstones[partition]; found {
+			return offset, true
+		}
+	}
+	offset, found = s.past.Tombstones[partition]
+	return offset, found
+}
+
+// LastTombstone returns [Event.Since] for the record with this key and origin: the offset of the key's last
+// tombstone before it. If none is remembered, that of the partition's last forgotten one stands in, since it may
+// have been this key's.
+func (s *Store) LastTombstone(key []byte, before Origin) (int64, error) {
+	var id [MaxIDLen]byte
+	wanted := exact.Entry{ID: AppendID(id[:0], key), Partition: before.Partition, Tombstone: true}
+	hash := s.filterHash(&wanted)
+	for _, g := range slices.Backward(s.generations) {
+		if len(g.Tombstones) == 0 || !g.filter.TestHash(hash) {
+			continue
+		}
+		offset := int64(-1)
+		err := g.table.Find(s.indexKey(&wanted), wanted.ID, func(e exact.Entry) bool {
+			if e.Tombstone && e.Partition == before.Partition && e.Offset < before.Offset {
+				offset = e.Offset
+			}
+			return offset < 0
+		})
+		if err != nil || offset >= 0 {
+			return offset, err
+		}
+	}
+	return min(s.past.Tombstones[before.Partition], before.Offset), nil
+}

@@ -1,0 +1,142 @@
+// Package batch reads and writes Kafka's record batches (format 2) as bytes, with no object per record.
+package batch
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+)
+
+// Where the fields of a batch's header lie.
+const (
+	atBaseOffset      = 0
+	atLength          = 8
+	atLeaderEpoch     = 12
+	atMagic           = 16
+	atChecksum        = 17
+	atAttributes      = 21
+	atLastOffsetDelta = 23
+	atBaseTime        = 27
+	atMaxTime         = 35
+	atProducerID      = 43
+	atProducerEpoch   = 51
+	atSequence        = 53
+	atCount           = 57
+
+	// HeaderSize is what a batch takes before its first record.
+	HeaderSize = 61
+)
+
+const (
+	magic = 2
+
+	codecMask       = 0x07
+	isLogAppendTime = 0x08
+	isTransactional = 0x10
+	isControl       = 0x20
+)
+
+var (
+	big        = binary.BigEndian
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+// Batch is one whole batch, header included.
+type Batch []byte
+
+// Cut splits the first batch off data. It returns nil if data holds only a part of one, as a fetch often ends.
+func Cut(data []byte) (b Batch, rest []byte, err error) {
+	if len(data) <= atMagic {
+		return nil, nil, nil
+	}
+	size := int64(int32(big.Uint32(data[atLength:]))) + atLeaderEpoch
+	if size <= atMagic || (data[atMagic] == magic && size < HeaderSize) {
+		return nil, nil, fmt.Errorf("the batch at offset %d claims a size of %d bytes", Batch(data).BaseOffset(), size)
+	}
+	if size > int64(len(data)) {
+		return nil, nil, nil
+	}
+	return data[:size:size], data[size:], nil
+}
+
+func (b Batch) attributes() uint16 {
+	if b[atMagic] != magic {
+		return 0
+	}
+	return big.Uint16(b[atAttributes:])
+}
+
+// BaseOffset is the offset that the batch began with. Compaction may have removed that record.
+func (b Batch) BaseOffset() int64 { return int64(big.Uint64(b[atBaseOffset:])) }
+
+// NextOffset is the first offset past the batch.
+func (b Batch) NextOffset() int64 {
+	if b[atMagic] != magic {
+		return b.BaseOffset() + 1 // the older formats give their last offset
+	}
+	return b.BaseOffset() + int64(int32(big.Uint32(b[atLastOffsetDelta:]))) + 1
+}
+
+// Codec is how the records are compressed.
+func (b Batch) Codec() Codec { return Codec(b.attributes() & codecMask) }
+
+// Transactional reports whether the batch was written in a transaction.
+func (b Batch) Transactional() bool { return b.attributes()&isTransactional != 0 }
+
+// Control reports whether the batch is a transaction marker and not data.
+func (b Batch) Control() bool { return b.attributes()&isControl != 0 }
+
+// ProducerID names the writer of a transactional batch.
+func (b Batch) ProducerID() int64 { return int64(big.Uint64(b[atProducerID:])) }
+
+// Count is the number of records in a batch that has passed Check.
+func (b Batch) Count() int { return int(int32(big.Uint32(b[atCount:]))) }
+
+// Check verifies the batch's format and checksum.
+func (b Batch) Check() error {
+	switch {
+	case b[atMagic] != magic:
+		return fmt.Errorf("it has message format %d, and only format 2 (Kafka 0.11 and later) is supported", b[atMagic])
+	case big.Uint32(b[atChecksum:]) != crc32.Checksum(b[atAttributes:], castagnoli):
+		return errors.New("its checksum is wrong")
+	case b.Count() < 0:
+		return errors.New("its record count is negative")
+	}
+	return nil
+}
+
+// Aborts reports whether a control batch ends its transaction by aborting it.
+func (b Batch) Aborts() (bool, error) {
+	if b.Count() == 0 {
+		return false, nil // compaction has emptied it
+	}
+	var marker Record
+	records := b.Records(b[HeaderSize:])
+	if !records.Next(&marker) || len(marker.Key) < 4 {
+		return false, errors.New("its transaction marker is malformed")
+	}
+	return big.Uint16(marker.Key[2:]) == 0, nil
+}
+
+// Producer identifies a transactional writer.
+type Producer struct {
+	ID    int64
+	Epoch int16
+}
+
+// NoProducer writes outside any transaction.
+var NoProducer = Producer{ID: -1, Epoch: -1}
+
+// Sign makes a batch from [Builder.Finish] ready to send.
+func (b Batch) Sign(producer Producer, sequence int32) {
+	attributes := b.attributes() & codecMask
+	if producer != NoProducer {
+		attributes |= isTransactional
+	}
+	big.PutUint16(b[atAttributes:], attributes)
+	big.PutUint64(b[atProducerID:], uint64(producer.ID))
+	big.PutUint16(b[atProducerEpoch:], uint16(producer.Epoch))
+	big.PutUint32(b[atSequence:], uint32(sequence))
+	big.PutUint32(b[atChecksum:], crc32.Checksum(b[atAttributes:], castagnoli))
+}

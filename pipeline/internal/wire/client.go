@@ -1,0 +1,138 @@
+// Package wire is the part of Kafka's protocol that an exactly-once copy needs and kafka-go lacks:
+// read_committed fetches of raw batches, transactions, and retries.
+//
+// kafka-go supplies the connections and group membership. Requests are kmsg's types, sent through its RawExchanger.
+// Calls wait for brokers that are away, until their context ends.
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	clientID       = "kdedup"
+	dialTimeout    = 3 * time.Second
+	requestTimeout = 15 * time.Second
+)
+
+// Client talks to one cluster. It is safe for concurrent use.
+type Client struct {
+	transport *kafka.Transport
+	log       *slog.Logger
+
+	mu           sync.Mutex
+	seeds        []string
+	versions     map[string]map[int16]kmsg.ApiVersionsResponseApiKey // by address
+	coordinators map[coordinatorKey]string
+	cluster      cluster
+	warned       time.Time
+}
+
+// Connect returns a client once one of the brokers has answered. Unlike later calls, it does not wait long.
+func Connect(ctx context.Context, brokers []string, log *slog.Logger) (*Client, error) {
+	c := &Client{
+		transport: &kafka.Transport{
+			ClientID: clientID, DialTimeout: dialTimeout, Dial: (&net.Dialer{}).DialContext,
+			// Requests go straight to an address, so the transport's own view of the cluster is unused.
+			MetadataTopics: []string{}, MetadataTTL: requestTimeout,
+		},
+		log: log, seeds: brokers,
+		versions:     map[string]map[int16]kmsg.ApiVersionsResponseApiKey{},
+		coordinators: map[coordinatorKey]string{},
+		cluster:      cluster{topics: map[string]*knownTopic{}},
+	}
+	if err := c.greetAny(ctx, brokers); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Client) greetAny(ctx context.Context, brokers []string) error {
+	const patience = 5 * time.Second
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	results := make(chan error, len(brokers))
+	for _, address := range brokers {
+		go func() { results <- c.refreshFrom(brief, address, nil) }()
+	}
+	var faults []error
+	for range brokers {
+		err := <-results
+		if err == nil {
+			return nil
+		}
+		faults = append(faults, err)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return fmt.Errorf("cannot reach Kafka: %w\ncheck --brokers, and that a broker listens there in plain text", errors.Join(faults...))
+}
+
+// Close closes the connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// versionRange is what we can speak of each request. The ranges of the transaction requests are narrow on purpose:
+// newer versions switch to the protocol of KIP-890, which has other rules.
+var versionRange = map[kmsg.Key][2]int16{
+	kmsg.Produce: {8, 8}, kmsg.Fetch: {11, 13}, kmsg.ListOffsets: {4, 5}, kmsg.Metadata: {8, 12},
+	kmsg.FindCoordinator: {1, 2}, kmsg.Heartbeat: {1, 3}, kmsg.LeaveGroup: {1, 2}, kmsg.OffsetFetch: {7, 7},
+	kmsg.InitProducerID: {3, 4}, kmsg.AddPartitionsToTxn: {1, 2}, kmsg.AddOffsetsToTxn: {1, 2},
+	kmsg.TxnOffsetCommit: {3, 3}, kmsg.EndTxn: {1, 2},
+	kmsg.CreateTopics: {4, 5}, kmsg.CreatePartitions: {1, 2}, kmsg.DescribeConfigs: {1, 4}, kmsg.DeleteRecords: {1, 2},
+}
+
+func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Request) error {
+	c.mu.Lock()
+	offered := c.versions[address]
+	c.mu.Unlock()
+	if offered == nil {
+		response, _, err := roundTrip[*kmsg.ApiVersionsResponse](ctx, c.transport, address, kmsg.NewPtrApiVersionsRequest(), 0)
+		if err != nil {
+			return err
+		}
+		offered = map[int16]kmsg.ApiVersionsResponseApiKey{}
+		for _, key := range response.ApiKeys {
+			offered[key.ApiKey] = key
+		}
+		c.mu.Lock()
+		c.versions[address] = offered
+		c.mu.Unlock()
+	}
+	ours, theirs := versionRange[kmsg.Key(request.Key())], offered[request.Key()]
+	version := min(ours[1], theirs.MaxVersion)
+	if version < max(ours[0], theirs.MinVersion) {
+		return fmt.Errorf("the broker at %s speaks versions %d-%d of %s, and kdedup %d-%d: use Kafka 2.8 or later",
+			address, theirs.MinVersion, theirs.MaxVersion, kmsg.NameForKey(request.Key()), ours[0], ours[1])
+	}
+	request.SetVersion(version)
+	return nil
+}
+
+// sendSized sends a request of about size bytes. The response points into the pooled frame.
+func sendSized[R kmsg.Response](ctx context.Context, c *Client, address string, request kmsg.Request, size int) (response R, frame []byte, err error) {
+	if err = c.negotiate(ctx, address, request); err == nil {
+		response, frame, err = roundTrip[R](ctx, c.transport, address, request, size)
+	}
+	if Unanswered(err) && ctx.Err() == nil {
+		c.mu.Lock()
+		delete(c.versions, address) // the broker may come back as another release
+		c.mu.Unlock()
+	}
+	return response, frame, err
+}
+
+func send[R kmsg.Response](ctx context.Context, c *Client, address string, request kmsg.Request) (R, error) {
+	response, _, err := sendSized[R](ctx, c, address, request, 0)
+	return response, err
+}

@@ -1,0 +1,171 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	readCommitted  = 1
+	partitionBytes = 1 << 20
+	longPoll       = 500 * time.Millisecond
+	// pace keeps a reader that has caught up from making a request for every record.
+	pace = 2 * time.Millisecond
+	// starving is how long a partition with data may be passed over for its rank.
+	starving = 2 * time.Second
+)
+
+// fetchBytes leaves room for the next response while one is worked on. It is a little under a power of two,
+// so that the response with its headers fits a pooled buffer.
+func (r *reader) fetchBytes() int { return min(r.Memory/2, 8<<20) / 8 * 7 }
+
+// fetch makes one request, and hands on what it brings. Partitions that may do better next time go into failed.
+func (r *reader) fetch(ctx context.Context, address string, led []*cursor, failed map[Partition]error) error {
+	began := time.Now()
+	response, bytes, err := sendSized[*kmsg.FetchResponse](ctx, r.client, address, r.request(led), 0)
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		failed[led[0].Partition] = err
+		return nil
+	}
+	shared := newFrame(bytes, r.budget)
+	defer shared.release()
+	cursors := make(map[int32]*cursor, len(led))
+	for _, c := range led {
+		cursors[c.Index] = c
+	}
+	caughtUp, hadRoom := true, len(bytes) < r.fetchBytes()-partitionBytes
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			fetched := &topic.Partitions[i]
+			c := cursors[fetched.Partition]
+			if c == nil {
+				continue
+			}
+			before := c.next
+			if err := r.take(ctx, c, fetched, shared, failed); err != nil {
+				return err
+			}
+			hasMore := c.next < fetched.LastStableOffset
+			if caughtUp = caughtUp && (!hasMore || c.next == before); c.next > before || !hasMore {
+				c.served = began
+			} else if hadRoom {
+				c.served = time.Time{} // its next batch is over the limit, which only a request's first partition may pass
+			}
+		}
+	}
+	if caughtUp {
+		return Sleep(ctx, pace-time.Since(began))
+	}
+	return nil
+}
+
+func (r *reader) request(led []*cursor) *kmsg.FetchRequest {
+	type ranked struct {
+		*cursor
+		rank int64
+	}
+	order := make([]ranked, len(led))
+	for i, c := range led {
+		if order[i] = (ranked{cursor: c}); time.Since(c.served) > starving {
+			order[i].rank = math.MinInt64
+		} else if r.Rank != nil {
+			order[i].rank = r.Rank(c.Index)
+		}
+	}
+	slices.SortFunc(order, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.served.Compare(b.served)) })
+
+	topic := kmsg.FetchRequestTopic{Topic: r.Topic, TopicID: led[0].topicID}
+	for _, c := range order {
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.FetchOffset, p.CurrentLeaderEpoch = c.Index, c.next, c.epoch
+		p.PartitionMaxBytes = int32(max(partitionBytes, r.fetchBytes()/2/len(led)))
+		topic.Partitions = append(topic.Partitions, p)
+	}
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(longPoll.Milliseconds()), 1, int32(r.fetchBytes())
+	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // -1 asks for no fetch session
+	request.Topics = []kmsg.FetchRequestTopic{topic}
+	return request
+}
+
+// take moves a cursor over its part of a response.
+func (r *reader) take(ctx context.Context, c *cursor, fetched *kmsg.FetchResponseTopicPartition, shared *frame, failed map[Partition]error) error {
+	chunk := Chunk{Partition: c.Index, Span: Span{From: c.next}, Stable: fetched.LastStableOffset}
+	err := kerr.ErrorForCode(fetched.ErrorCode)
+	switch {
+	case errors.Is(err, kerr.OffsetOutOfRange):
+		if chunk.To, err = r.afterGap(ctx, c); err != nil {
+			return err
+		}
+	case err != nil:
+		failed[c.Partition] = err
+		return nil
+	default:
+		if chunk.Batches, chunk.To, err = committedBatches(fetched, c.next); err != nil {
+			return &PartitionError{c.Partition, err}
+		}
+	}
+	if chunk.To == c.next {
+		return nil
+	}
+	c.next, chunk.frame = chunk.To, shared.share()
+	until, bounded := r.Until[c.Index]
+	err = r.Handle(chunk)
+	if c.stopped = errors.Is(err, ErrEnough) || (bounded && c.next >= until); errors.Is(err, ErrEnough) {
+		return nil
+	}
+	return err
+}
+
+// OutOfRangeError is a place to read from that the partition does not have.
+type OutOfRangeError struct {
+	Partition Partition
+	Offset    int64
+	Held      Span
+}
+
+func (e *OutOfRangeError) Error() string {
+	if e.Offset < e.Held.From {
+		return fmt.Sprintf("offsets %d-%d of %v were deleted before they were read", e.Offset, e.Held.From-1, e.Partition)
+	}
+	return fmt.Sprintf("%v ends at offset %d, but was read up to %d: Kafka has lost records that it had acknowledged",
+		e.Partition, e.Held.To, e.Offset)
+}
+
+// Held returns the range of offsets that a partition holds.
+func (c *Client) Held(ctx context.Context, p Partition) (Span, error) {
+	starts, err := c.Offsets(ctx, p.Topic, []int32{p.Index}, Start)
+	if err != nil {
+		return Span{}, err
+	}
+	ends, err := c.Offsets(ctx, p.Topic, []int32{p.Index}, End)
+	return Span{starts[p.Index], ends[p.Index]}, err
+}
+
+// afterGap returns where to go on when the broker does not have the cursor's offset.
+func (r *reader) afterGap(ctx context.Context, c *cursor) (int64, error) {
+	if _, err := r.client.Topic(ctx, r.Topic); err != nil { // a topic that was made again has the better explanation
+		return 0, err
+	}
+	held, err := r.client.Held(ctx, c.Partition)
+	switch {
+	case err != nil:
+		return 0, err
+	case c.next < held.From && r.Deleted != nil:
+		return held.From, r.Deleted(c.Index, Span{c.next, held.From})
+	case c.next < held.From || c.next > held.To:
+		return 0, &OutOfRangeError{c.Partition, c.next, held}
+	}
+	return c.next, nil
+}

@@ -1,0 +1,162 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
+)
+
+// Reading describes a read_committed read of some partitions of one topic.
+type Reading struct {
+	Topic string
+	From  map[int32]int64
+	// Until, if set, ends each partition once a chunk reaches this offset. Read returns when all have ended.
+	Until map[int32]int64
+	// Handle gets each partition's chunks in order, and must release them. Calls for different partitions may overlap.
+	// It may return ErrEnough to end the partition.
+	Handle func(Chunk) error
+	// Memory bounds the bytes that are fetched and not yet released. It has a small default.
+	Memory int
+	// Rank, if set, orders the partitions when a response cannot hold them all. The lowest comes first.
+	Rank func(partition int32) int64
+	// Deleted, if set, is asked about offsets that were deleted before they were read. If it returns nil, reading goes on past them.
+	Deleted func(partition int32, gone Span) error
+}
+
+// ErrEnough is for [Reading.Handle].
+var ErrEnough = errors.New("enough")
+
+// cursor is a partition's place in a read. While it is out, it belongs to one broker's loop.
+type cursor struct {
+	Partition
+	route
+	next    int64
+	served  time.Time // when it last got data, or had none to get
+	out     bool
+	stopped bool
+}
+
+type reader struct {
+	Reading
+	client *Client
+	budget *pool.Budget
+	group  *errgroup.Group
+
+	mu      sync.Mutex
+	cursors []*cursor
+	loops   map[string]bool // the brokers that have one
+}
+
+// Read fetches until ctx ends, Handle fails, or every partition has ended.
+// Each broker gets one request at a time, for all the partitions that it leads.
+func (c *Client) Read(ctx context.Context, reading Reading) error {
+	reading.Memory = cmp.Or(reading.Memory, 4<<20)
+	r := &reader{Reading: reading, client: c, budget: pool.NewBudget(reading.Memory), loops: map[string]bool{}}
+	for index, from := range reading.From {
+		if until, bounded := reading.Until[index]; !bounded || from < until {
+			r.cursors = append(r.cursors, &cursor{Partition: Partition{reading.Topic, index}, next: from, served: time.Now()})
+		}
+	}
+	r.group, ctx = errgroup.WithContext(ctx)
+	r.checkOut(ctx, nobody)
+	return r.group.Wait()
+}
+
+// ReadPartition reads one partition over a span, as [Client.Read] does. The last chunk may pass the span's end.
+func (c *Client) ReadPartition(ctx context.Context, p Partition, span Span, handle func(Chunk) error) error {
+	return c.Read(ctx, Reading{
+		Topic: p.Topic, From: map[int32]int64{p.Index: span.From}, Until: map[int32]int64{p.Index: span.To}, Handle: handle,
+	})
+}
+
+// ReadStable reads what the partitions hold now, up to their first open transaction, while retention may be deleting it.
+func (c *Client) ReadStable(ctx context.Context, topic string, indexes []int32, handle func(Chunk) error) (err error) {
+	reading := Reading{Topic: topic, Handle: handle, Deleted: IgnoreDeleted}
+	if reading.From, err = c.Offsets(ctx, topic, indexes, Start); err != nil {
+		return err
+	}
+	if reading.Until, err = c.Offsets(ctx, topic, indexes, Stable); err != nil {
+		return err
+	}
+	return c.Read(ctx, reading)
+}
+
+// IgnoreDeleted is for [Reading.Deleted].
+func IgnoreDeleted(int32, Span) error { return nil }
+
+// nobody is no broker's address. The empty address stands for the partitions that have no leader.
+const nobody = "-"
+
+// checkOut returns the cursors that a broker leads, and starts loops for the leaders of the others.
+// If there are none, the broker's loop must end.
+func (r *reader) checkOut(ctx context.Context, address string) (led []*cursor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.cursors {
+		if c.out {
+			continue
+		}
+		switch c.route = r.client.route(c.Partition); {
+		case c.address == address:
+			c.out, led = true, append(led, c)
+		case !r.loops[c.address]:
+			leader := c.address
+			r.loops[leader] = true
+			r.group.Go(func() error { return r.loop(ctx, leader) })
+		}
+	}
+	if len(led) == 0 {
+		delete(r.loops, address)
+	}
+	return led
+}
+
+func (r *reader) checkIn(led []*cursor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range led {
+		c.out = false
+	}
+	r.cursors = slices.DeleteFunc(r.cursors, func(c *cursor) bool { return !c.out && c.stopped })
+}
+
+func (r *reader) loop(ctx context.Context, address string) error {
+	what := fmt.Sprintf("read topic %q", r.Topic)
+	var pause backoff
+	for {
+		if err := r.budget.Wait(ctx); err != nil {
+			return err
+		}
+		led := r.checkOut(ctx, address)
+		if len(led) == 0 {
+			return nil
+		}
+		failed := map[Partition]error{}
+		if address == "" {
+			failed[led[0].Partition] = kerr.LeaderNotAvailable
+		} else if err := r.fetch(ctx, address, led, failed); err != nil {
+			return err
+		}
+		r.checkIn(led)
+		err := r.client.triage(ctx, failed)
+		switch {
+		case err == nil:
+			pause = backoff{}
+		case !worthRepeating(err):
+			return fmt.Errorf("%s: %w", what, err)
+		default:
+			if err := r.client.wait(ctx, &pause, what, err); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+)
+
+// Producer writes transactions under one transactional id and epoch, one at a time.
+//
+// After any error it must be thrown away. In this protocol only the epoch ties a request to its transaction,
+// so one that went unanswered could still arrive, and end or alter the next.
+type Producer struct {
+	client    *Client
+	id        string
+	identity  batch.Producer
+	sequences map[Partition]int32
+}
+
+// Fence ends whatever is open under a transactional id, shuts out its earlier producers, and returns the next.
+func (c *Client) Fence(ctx context.Context, id string, timeout time.Duration) (*Producer, error) {
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(timeout.Milliseconds())
+	request.ProducerID, request.ProducerEpoch = -1, -1
+	p := &Producer{client: c, id: id, sequences: map[Partition]int32{}}
+	return p, atCoordinator(ctx, c, transactionKey(id), worthRepeating, request, func(response *kmsg.InitProducerIDResponse) error {
+		p.identity = batch.Producer{ID: response.ProducerID, Epoch: response.ProducerEpoch}
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+}
+
+// Write begins a transaction with these batches, and returns once every one is acknowledged.
+func (p *Producer) Write(ctx context.Context, writes Writes) (Written, error) {
+	request := kmsg.NewPtrAddPartitionsToTxnRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch = p.id, p.identity.ID, p.identity.Epoch
+	for topic, indexes := range byTopic(slices.Collect(maps.Keys(writes))) {
+		request.Topics = append(request.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: indexes})
+	}
+	for partition, batches := range writes {
+		for _, b := range batches {
+			b.Sign(p.identity, p.sequences[partition])
+			p.sequences[partition] = (p.sequences[partition] + int32(b.Count())) & math.MaxInt32
+		}
+	}
+	err := atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.AddPartitionsToTxnResponse) (err error) {
+		for _, t := range response.Topics {
+			for _, result := range t.Partitions {
+				if result.ErrorCode != 0 && (err == nil || isAny(err, kerr.OperationNotAttempted)) {
+					err = &PartitionError{Partition{t.Topic, result.Partition}, kerr.ErrorForCode(result.ErrorCode)}
+				}
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.client.produce(ctx, &p.id, writes)
+}
+
+// Commit adds the offsets, which must not be empty, and commits the transaction.
+// The coordinator takes offsets from the group's current generation only. That is what stops a zombie.
+func (p *Producer) Commit(ctx context.Context, member Member, offsets map[Partition]Committed) error {
+	if len(offsets) == 0 {
+		return errors.New("a commit with no offsets would not be checked against the group")
+	}
+	add := kmsg.NewPtrAddOffsetsToTxnRequest()
+	add.TransactionalID, add.ProducerID, add.ProducerEpoch, add.Group = p.id, p.identity.ID, p.identity.Epoch, member.Group
+	err := atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, add, func(response *kmsg.AddOffsetsToTxnResponse) error {
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+	if err == nil {
+		err = p.commitOffsets(ctx, member, offsets)
+	}
+	if Evicted(err) {
+		p.Abort(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return p.end(ctx, true)
+}
+
+// Abort spares readers the wait for the next owner's fence, or for the timeout, which end the transaction if this fails.
+// It must not follow an attempt to commit whose outcome is unknown.
+func (p *Producer) Abort(ctx context.Context) { p.tryToEnd(ctx, false) }
+
+// AwaitMarkers waits until readers can see the transaction that was just committed, and uses up the producer.
+// The coordinator answers a commit before it writes the markers, but a repeated one only after.
+func (p *Producer) AwaitMarkers(ctx context.Context) { p.tryToEnd(ctx, true) }
+
+func (p *Producer) tryToEnd(ctx context.Context, commit bool) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	_ = p.end(ctx, commit)
+}
+
+func (p *Producer) commitOffsets(ctx context.Context, member Member, offsets map[Partition]Committed) error {
+	request := kmsg.NewPtrTxnOffsetCommitRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch = p.id, p.identity.ID, p.identity.Epoch
+	request.Group, request.Generation, request.MemberID = member.Group, member.Generation, member.ID
+	for topic, indexes := range byTopic(slices.Collect(maps.Keys(offsets))) {
+		t := kmsg.TxnOffsetCommitRequestTopic{Topic: topic}
+		for _, index := range indexes {
+			offset := offsets[Partition{topic, index}]
+			t.Partitions = append(t.Partitions, kmsg.TxnOffsetCommitRequestTopicPartition{
+				Partition: index, Offset: offset.Offset, LeaderEpoch: -1, Metadata: &offset.Metadata,
+			})
+		}
+		request.Topics = append(request.Topics, t)
+	}
+	return atCoordinator(ctx, p.client, groupKey(member.Group), inFlux, request, func(response *kmsg.TxnOffsetCommitResponse) error {
+		accepted := 0
+		for _, t := range response.Topics {
+			for _, result := range t.Partitions {
+				if result.ErrorCode != 0 {
+					return &PartitionError{Partition{t.Topic, result.Partition}, kerr.ErrorForCode(result.ErrorCode)}
+				}
+				accepted++
+			}
+		}
+		if accepted != len(offsets) {
+			return kerr.UnknownServerError
+		}
+		return nil
+	})
+}
+
+func (p *Producer) end(ctx context.Context, commit bool) error {
+	request := kmsg.NewPtrEndTxnRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.id, p.identity.ID, p.identity.Epoch, commit
+	return atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.EndTxnResponse) error {
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
+}
