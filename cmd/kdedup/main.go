@@ -18,6 +18,8 @@ const (
 )
 
 type commands struct {
+	Demo   demoCommand   `cmd:"" help:"Watch the real pipeline survive a crash, on an embedded broker."`
+	Run    runCommand    `cmd:"" help:"Copy a topic to another, leaving out the duplicates."`
 	Filter filterCommand `cmd:"" help:"Leave the duplicates out of JSON Lines, with no broker."`
 }
 

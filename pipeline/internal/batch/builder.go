@@ -83,7 +83,7 @@ func OfValues(values [][]byte, time int64, limit int) (batches []Batch) {
 	var builder Builder
 	var body []byte
 	for _, value := range values {
-		body = varint.Append(append(varint.Append(body[:0], -1, int64(len(value))), value...), 0)
+		body = varint.Append(append(varint.Append(body[:0], -1, int64(len(value))), value...), 0) // null key, value, no headers
 		if !builder.Fits(body, limit) {
 			batches = append(batches, builder.Finish(limit))
 		}

@@ -6,19 +6,24 @@ import (
 	"maps"
 )
 
-// Replay applies a committed record of the log. Any work that is not committed is dropped first.
-func (l *Lane) Replay(offset int64, record []byte) error {
-	return l.use(func() error {
+// Replay applies a committed record of the log, and returns how many ids it held.
+// Any work that is not committed is dropped first.
+func (l *Lane) Replay(offset int64, record []byte) (ids int64, err error) {
+	err = l.use(func() error {
 		if offset < l.committed.Offset {
 			return nil
 		}
 		l.rollback()
+		before := l.store.Stats().Held
 		if err := l.apply(offset, record, l.store.Replay); err != nil {
 			return fmt.Errorf("replay the record at offset %d: %w", offset, err)
 		}
-		l.settleCommitted(l.store.Stats().Total)
+		after := l.store.Stats()
+		l.settleCommitted(after.Total)
+		ids = max(after.Held-before, 0)
 		return nil
 	})
+	return ids, err
 }
 
 // Pass notes that the log holds no more committed records below offset.

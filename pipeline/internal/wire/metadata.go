@@ -78,24 +78,32 @@ func (c *Client) atAnyBroker(ctx context.Context, attempt func(ctx context.Conte
 
 // Topic returns fresh facts about a topic, or ErrNoTopic if it has never been seen.
 // One that is deleted after it was seen is an error of another kind.
-func (c *Client) Topic(ctx context.Context, name string) (topic Topic, err error) {
-	err = c.retry(ctx, fmt.Sprintf("look up topic %q", name), worthRepeating, func() error {
-		if err := c.refresh(ctx, name); err != nil {
+func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
+	topics, err := c.Topics(ctx, name)
+	return topics[0], err
+}
+
+// Topics is Topic for several, in one request.
+func (c *Client) Topics(ctx context.Context, names ...string) ([]Topic, error) {
+	topics := make([]Topic, len(names))
+	return topics, c.retry(ctx, "look up topics", worthRepeating, func() error {
+		if err := c.refresh(ctx, names...); err != nil {
 			return err
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		known := c.cluster.topics[name]
-		switch {
-		case known == nil:
-			return ErrNoTopic
-		case !known.missingSince.IsZero():
-			return kerr.UnknownTopicOrPartition
+		for i, name := range names {
+			switch known := c.cluster.topics[name]; {
+			case known == nil:
+				return fmt.Errorf("%w: %q", ErrNoTopic, name)
+			case !known.missingSince.IsZero():
+				return fmt.Errorf("topic %q: %w", name, kerr.UnknownTopicOrPartition)
+			default:
+				topics[i] = known.Topic
+			}
 		}
-		topic = known.Topic
 		return nil
 	})
-	return topic, err
 }
 
 func (c *Client) refresh(ctx context.Context, topics ...string) error {

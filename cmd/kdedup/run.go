@@ -1,0 +1,133 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline"
+)
+
+type runCommand struct {
+	Brokers []string   `required:"" placeholder:"HOST:PORT" help:"Some of the cluster's brokers."`
+	Input   string     `required:"" placeholder:"TOPIC" help:"The topic to read."`
+	Output  string     `required:"" placeholder:"TOPIC" help:"The topic to write. It is created if it is missing."`
+	ID      []string   `required:"" sep:"none" placeholder:"PART" help:"Where a record's id is: key, value, header:NAME or json:PATH. Repeat it for a composite id. A,B takes the first that is present."`
+	Window  windowFlag `default:"24h" help:"Copies less than this far apart are duplicates: 90s, 24h, 7d or forever."`
+	Scope   string     `placeholder:"topic|partition" help:"Where copies are looked for (default: topic, or partition for a compacted input)."`
+	NoID    string     `name:"no-id" placeholder:"forward|fail" help:"What becomes of a record with no id (default: forward, but a new group refuses an input in which it finds no id at all)."`
+
+	Group    string          `placeholder:"NAME" help:"The consumer group, which also names the internal topics (default: kdedup-INPUT-OUTPUT)."`
+	Start    pipeline.Start  `placeholder:"WHERE" help:"Where a new group begins: earliest (the default), latest, a time such as 2027-01-31T08:00:00Z, or group:NAME."`
+	Append   bool            `help:"Let a new group write to an output that holds records. They do not count as seen."`
+	Lanes    int             `placeholder:"N" help:"The most members that can share a new group's work (default: the input's partition count, up to 32)."`
+	Skip     []pipeline.Skip `placeholder:"P:FROM[-TO]" help:"Pass over these offsets of input partition P, both ends included."`
+	UntilEnd bool            `help:"Exit once the whole group has committed all that the input held at the start."`
+
+	StateDir           string        `placeholder:"DIR" help:"Where the state is cached (default: kdedup in the user's cache directory)."`
+	CheckpointInterval time.Duration `default:"30s" help:"How often the state is saved there."`
+	SessionTimeout     time.Duration `default:"10s" help:"How long the group waits for a silent member."`
+	Memory             sizeFlag      `default:"128MiB" help:"Roughly how much is held of the records in flight."`
+	ReportInterval     time.Duration `default:"10s" help:"How often the counts are logged."`
+	JSON               bool          `help:"Print the summary as one JSON object."`
+}
+
+func (*runCommand) Help() string {
+	return `Start it again with the same flags, on any machine, to add a member. Readers of the output must use isolation.level=read_committed.
+
+Examples:
+
+  kdedup run --brokers localhost:9092 --input orders --output orders-unique --id json:id
+  kdedup run --brokers a:9092,b:9092 --input events --output clean --id header:ce_source --id header:ce_id --window 7d
+  kdedup run --brokers localhost:9092 --input dump --output unique --id value --window forever --until-end`
+}
+
+type windowFlag time.Duration
+
+func (w *windowFlag) UnmarshalText(text []byte) error {
+	window, err := dedup.ParseWindow(string(text))
+	*w = windowFlag(window)
+	return err
+}
+
+type sizeFlag int
+
+func (s *sizeFlag) UnmarshalText(text []byte) error {
+	const tebibyte = 1 << 40
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size == 0 || size > tebibyte {
+		return fmt.Errorf("%q is not a size such as 256MiB", text)
+	}
+	*s = sizeFlag(size)
+	return nil
+}
+
+func (c *runCommand) config(log *slog.Logger) pipeline.Config {
+	return pipeline.Config{
+		Brokers: c.Brokers, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
+		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID),
+		Group: c.Group, Start: c.Start, Append: c.Append, Lanes: c.Lanes, Skip: c.Skip, UntilEnd: c.UntilEnd,
+		StateDir: c.StateDir, CheckpointInterval: c.CheckpointInterval, SessionTimeout: c.SessionTimeout, Memory: int(c.Memory),
+		Logger: log,
+	}
+}
+
+func (c *runCommand) Run(ctx context.Context, con *console) error {
+	// To the library a zero means its default, which is not what someone who types one asks for.
+	if c.ReportInterval <= 0 || c.CheckpointInterval <= 0 || c.SessionTimeout <= 0 {
+		return usageError{fmt.Errorf("--report-interval, --checkpoint-interval and --session-timeout are %v, %v and %v, and must be positive",
+			c.ReportInterval, c.CheckpointInterval, c.SessionTimeout)}
+	}
+	screen := newScreen(con.err)
+	log := slog.New(slog.NewTextHandler(screen, nil))
+	member, err := pipeline.New(c.config(log))
+	if err != nil {
+		return usageError{err}
+	}
+	began := time.Now()
+	stopReporting := startReporting(member.Stats, log, screen, c.ReportInterval)
+	err = member.Run(ctx)
+	stopReporting()
+	if stats := member.Stats(); err == nil || stats.Read > 0 {
+		if printErr := c.printSummary(con, stats, time.Since(began)); err == nil {
+			err = printErr
+		}
+	}
+	return err
+}
+
+func (c *runCommand) printSummary(con *console, stats pipeline.Stats, took time.Duration) error {
+	if c.JSON {
+		return json.NewEncoder(con.out).Encode(struct {
+			pipeline.Counts
+			NoIDBy   map[string]int64 `json:"no_id_by_reason"`
+			Replayed int64            `json:"replayed"`
+			Seconds  float64          `json:"seconds"`
+		}{stats.Counts, noIDByReason(stats.Counts), stats.Replayed, took.Seconds()})
+	}
+	_, err := fmt.Fprintf(con.out, "read %s, kept %s, dropped %s%s in %v\n", humanize.Comma(stats.Read), humanize.Comma(stats.Kept),
+		humanize.Comma(stats.Dropped), describeOddities(stats.Counts), took.Round(time.Millisecond))
+	return err
+}
+
+func noIDByReason(counts pipeline.Counts) map[string]int64 {
+	reasons := map[string]int64{}
+	for reason, count := range counts.NoIDBy {
+		if count > 0 {
+			reasons[dedup.NoID(reason).String()] = count
+		}
+	}
+	return reasons
+}
+
+func describeOddities(counts pipeline.Counts) (text string) {
+	for _, oddity := range oddities(counts) {
+		text += fmt.Sprintf(", %s %s", oddity.Key, humanize.Comma(oddity.Value.Int64()))
+	}
+	return text
+}

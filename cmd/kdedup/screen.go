@@ -1,0 +1,58 @@
+package main
+
+import (
+	"io"
+	"os"
+	"sync"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/kdedup/kdedup/pipeline"
+)
+
+// screen is standard error, shared by log lines and, on a terminal, a progress bar below them.
+// A terminal that takes no more output has nowhere to be reported, so the bar's errors are dropped.
+type screen struct {
+	out        io.Writer
+	isTerminal bool
+
+	mu   sync.Mutex
+	task string
+	bar  *progressbar.ProgressBar
+}
+
+func newScreen(out io.Writer) *screen {
+	file, isFile := out.(*os.File)
+	return &screen{out: out, isTerminal: isFile && term.IsTerminal(int(file.Fd()))}
+}
+
+// Write writes a log line over the bar, which the next show draws again.
+func (s *screen) Write(line []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.bar != nil {
+		_ = s.bar.Clear()
+	}
+	return s.out.Write(line)
+}
+
+// show draws a task's progress. No task removes the bar.
+func (s *screen) show(task string, progress pipeline.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if task != s.task && s.bar != nil {
+		_ = s.bar.Clear()
+		s.bar = nil
+	}
+	if s.task = task; task == "" || !s.isTerminal {
+		return
+	}
+	const steps = 1000
+	if s.bar == nil {
+		s.bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(s.out), progressbar.OptionSetDescription(task),
+			progressbar.OptionSetWidth(30), progressbar.OptionSetPredictTime(true))
+	}
+	_ = s.bar.Set(int(min(steps*progress.Done/max(progress.Total, 1), steps-1))) // a full bar would refuse to draw again
+	_ = s.bar.RenderBlank()
+}

@@ -1,0 +1,192 @@
+package pipeline
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// The least time from one transaction to the next. A backlog gets bigger ones, which cost less per record.
+const (
+	liveInterval    = 20 * time.Millisecond
+	backlogInterval = 100 * time.Millisecond
+)
+
+// committer commits a member's output, logs and offsets together, one transaction at a time, while the next fills.
+type committer struct {
+	*session
+	limit int64 // a transaction's size
+	wake  chan struct{}
+	// backlog says whether the last transaction was behind.
+	backlog      atomic.Bool
+	hasCommitted bool
+
+	// gate is held shared while a stretch is decided, and alone while a transaction is closed.
+	// So a stretch's ids, position and records are in one transaction, and rest on no verdict of a later one.
+	gate sync.RWMutex
+	open *transaction
+}
+
+func newCommitter(s *session) *committer {
+	return &committer{session: s, limit: int64(s.config.Memory / 8 * transactionShare), wake: make(chan struct{}, 1), open: newTransaction()}
+}
+
+// notify says that a lane may have something to commit.
+func (c *committer) notify() { signal(c.wake) }
+
+func (c *committer) current() *transaction {
+	c.gate.RLock()
+	defer c.gate.RUnlock()
+	return c.open
+}
+
+// join runs decide as part of a transaction that has room, and returns that. The caller must leave it.
+func (c *committer) join(ctx context.Context, decide func() error) (*transaction, error) {
+	for {
+		c.gate.RLock()
+		t := c.open
+		if t.size.Load() < c.limit {
+			defer c.gate.RUnlock()
+			if err := decide(); err != nil {
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				t.spoilt = err
+				return nil, err
+			}
+			t.writers.Add(1)
+			return t, nil
+		}
+		c.gate.RUnlock()
+		select {
+		case <-t.closed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (c *committer) leave(t *transaction) {
+	t.writers.Done()
+	c.notify()
+}
+
+func (c *committer) interval() time.Duration {
+	if c.backlog.Load() {
+		return backlogInterval
+	}
+	return liveInterval
+}
+
+// run commits until flowing ends. A transaction that has begun goes on under draining.
+func (c *committer) run(flowing, draining context.Context) error {
+	var last time.Time
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		timer.Stop()
+		select {
+		case <-c.wake:
+		case <-flowing.Done():
+			return nil
+		}
+		for t := c.current(); t.size.Load() < c.limit; {
+			c.backlog.Store(t.behind.Load())
+			left := c.interval() - time.Since(last)
+			if left <= 0 {
+				break
+			}
+			timer.Reset(left)
+			select {
+			case <-timer.C:
+			case <-c.wake:
+			case <-flowing.Done():
+				return nil
+			}
+		}
+		last = time.Now()
+		if err := c.commit(draining); err != nil {
+			return err
+		}
+	}
+}
+
+// finish commits what the workers left, once they have stopped.
+func (c *committer) finish(ctx context.Context) error {
+	err := c.commit(ctx)
+	if err == nil && c.hasCommitted {
+		c.producer.AwaitMarkers(ctx)
+	}
+	return err
+}
+
+// closeOpen ends the open transaction, and returns it with each own lane's part.
+func (c *committer) closeOpen(lanes []*lane.Lane) (t *transaction, changes []lane.Change, err error) {
+	clocks := *c.clocks.Load()
+	clocks.Wall = time.Now().UnixMilli()
+	c.gate.Lock()
+	defer c.gate.Unlock()
+	t, c.open = c.open, newTransaction()
+	close(t.closed)
+	changes = make([]lane.Change, len(lanes))
+	for i, l := range lanes {
+		if changes[i], err = l.Prepare(clocks); err != nil {
+			return nil, nil, err
+		}
+	}
+	return t, changes, nil
+}
+
+func (c *committer) commit(ctx context.Context) error {
+	lanes := c.own()
+	t, changes, err := c.closeOpen(lanes)
+	if err != nil {
+		return err
+	}
+	writes, offsets := wire.Writes{}, map[wire.Partition]wire.Committed{}
+	if err := t.finish(c.session, writes); err != nil {
+		return err
+	}
+	for i, change := range changes {
+		if len(change.Records) > 0 {
+			writes[c.logPartition(lanes[i].Index())] = internalBatches(change.Records)
+		}
+		for index, at := range change.Moved {
+			offsets[c.inputPartition(index)] = mirror(c.definition.Epoch, at)
+		}
+	}
+	var written wire.Written
+	if len(writes) > 0 {
+		if written, err = c.transact(ctx, writes, offsets); err != nil {
+			return t.explain(c.session, err)
+		}
+		c.hasCommitted = true
+		c.noteCommit(&t.counts)
+	}
+	for p, offset := range offsets {
+		if p.Topic == c.config.Input {
+			c.workers[p.Index].committed.Store(offset.Offset)
+		}
+	}
+	for _, l := range lanes {
+		answers, err := l.Commit(eachOffset(written[c.logPartition(l.Index())]))
+		if err != nil {
+			return err
+		}
+		c.mail.postAnswers(answers)
+	}
+	c.measure()
+	return nil
+}
+
+func eachOffset(spans []wire.Span) (offsets []int64) {
+	for _, span := range spans {
+		for offset := span.From; offset < span.To; offset++ {
+			offsets = append(offsets, offset)
+		}
+	}
+	return offsets
+}

@@ -1,0 +1,154 @@
+package pipeline
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/kdedup/kdedup/dedup"
+)
+
+// Scope is where a record's copies are looked for.
+type Scope string
+
+// The zero Scope is ScopeTopic, or ScopePartition if the input is compacted.
+const (
+	ScopeTopic     Scope = "topic"
+	ScopePartition Scope = "partition"
+)
+
+// NoIDPolicy is what becomes of a record with no id.
+type NoIDPolicy string
+
+// The zero NoIDPolicy forwards, but a new group refuses to start if no record of a sample has an id.
+const (
+	NoIDForward NoIDPolicy = "forward"
+	NoIDFail    NoIDPolicy = "fail"
+)
+
+// Defaults for the fields of [Config] that are left zero.
+const (
+	DefaultWindow             = 24 * time.Hour
+	DefaultSessionTimeout     = 10 * time.Second
+	DefaultCheckpointInterval = 30 * time.Second
+	DefaultMemory             = 128 << 20
+)
+
+const (
+	usualMaxLanes = 32
+	maxLanes      = 256
+	minMemory     = 16 << 20
+)
+
+// Config describes one member of a group. Brokers, Input, Output and ID are required.
+// Errors name a field by the flag of the kdedup command that sets it.
+type Config struct {
+	// Brokers lists HOST:PORT of some of the cluster's brokers.
+	Brokers []string
+	// Input is copied to Output, which is created if it is missing.
+	Input, Output string
+	// ID says where a record's id is, as for [dedup.ParseRule].
+	ID []string
+	// Window is how close in time two copies must be for one to be dropped. It may be [dedup.Forever].
+	Window time.Duration
+	Scope  Scope
+	NoID   NoIDPolicy
+
+	// Group names the consumer group and the internal topics. The default is kdedup-INPUT-OUTPUT.
+	Group string
+	// Lanes is the most members that can share the work. It is fixed when the group is made,
+	// by default at the input's partition count, up to 32.
+	Lanes int
+	// Start is where a new group begins. A group that exists goes on where it was.
+	Start Start
+	// Append lets a new group write to an output that holds records, which it will not count as seen.
+	Append bool
+	// Skip lists input that is passed over, because it was deleted unread or cannot be handled.
+	Skip []Skip
+	// UntilEnd makes Run return once the whole group has committed all that the input held at the start.
+	UntilEnd bool
+
+	// StateDir caches the group's state; the default is in the user's cache. Members may share it.
+	StateDir string
+	// CheckpointInterval bounds how much of the log a member replays after a crash.
+	CheckpointInterval time.Duration
+	// SessionTimeout is how long the group waits for a silent member.
+	SessionTimeout time.Duration
+	// Memory is roughly how many bytes of records are held at once. The filters come on top.
+	Memory int
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+func (c *Config) logTopic() string   { return c.Group + ".kdedup-log" }
+func (c *Config) inboxTopic() string { return c.Group + ".kdedup-inbox" }
+
+// complete fills in the defaults, and reports every fault.
+func (c *Config) complete() (*dedup.Rule, error) {
+	c.Window = cmp.Or(c.Window, DefaultWindow)
+	c.Group = cmp.Or(c.Group, "kdedup-"+c.Input+"-"+c.Output)
+	c.CheckpointInterval = cmp.Or(c.CheckpointInterval, DefaultCheckpointInterval)
+	c.SessionTimeout = cmp.Or(c.SessionTimeout, DefaultSessionTimeout)
+	c.Memory = cmp.Or(c.Memory, DefaultMemory)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	rule, err := dedup.ParseRule(c.ID)
+	faults := []error{err, c.checkNames()}
+	require := func(holds bool, fault string) {
+		if !holds {
+			faults = append(faults, errors.New(fault))
+		}
+	}
+	if c.StateDir == "" {
+		cache, err := os.UserCacheDir()
+		require(err == nil, fmt.Sprintf("there is no default for --state-dir (%v): give one", err))
+		c.StateDir = filepath.Join(cache, "kdedup")
+	}
+	require(len(c.Brokers) > 0, "--brokers is empty: give HOST:PORT of one broker or more")
+	for _, broker := range c.Brokers {
+		host, port, _ := net.SplitHostPort(broker)
+		number, err := strconv.ParseUint(port, 10, 16)
+		require(err == nil && number > 0 && host != "", fmt.Sprintf("--brokers has %q, want HOST:PORT such as localhost:9092", broker))
+	}
+	require(c.Window >= time.Millisecond, fmt.Sprintf("--window is %v, want at least 1ms", c.Window))
+	require(c.Scope == "" || c.Scope == ScopeTopic || c.Scope == ScopePartition, fmt.Sprintf("--scope is %q, want topic or partition", c.Scope))
+	require(c.NoID == "" || c.NoID == NoIDForward || c.NoID == NoIDFail, fmt.Sprintf("--no-id is %q, want forward or fail", c.NoID))
+	require(c.Lanes >= 0 && c.Lanes <= maxLanes, fmt.Sprintf("--lanes is %d, want 1 to %d", c.Lanes, maxLanes))
+	require(c.CheckpointInterval > 0, fmt.Sprintf("--checkpoint-interval is %v, want a positive duration", c.CheckpointInterval))
+	require(c.SessionTimeout >= time.Second && c.SessionTimeout <= 5*time.Minute, fmt.Sprintf("--session-timeout is %v, want 1s to 5m", c.SessionTimeout))
+	require(c.Memory >= minMemory, fmt.Sprintf("--memory is %d bytes, want at least %d MiB", c.Memory, minMemory>>20))
+	for _, skip := range c.Skip {
+		require(skip.Partition >= 0 && skip.From >= 0 && skip.From <= skip.To, fmt.Sprintf("--skip %v is not a range of offsets", skip))
+	}
+	return rule, errors.Join(faults...)
+}
+
+var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
+
+func (c *Config) checkNames() error {
+	const longestTopic = 249
+	check := func(flag, name string, longest int) error {
+		if !legalName.MatchString(name) || len(name) > longest || name == "." || name == ".." {
+			return fmt.Errorf("%s is %q, want 1 to %d letters, digits, '.', '_' or '-'", flag, name, longest)
+		}
+		return nil
+	}
+	if err := errors.Join(check("--input", c.Input, longestTopic), check("--output", c.Output, longestTopic)); err != nil {
+		return err
+	}
+	if c.Input == c.Output {
+		return fmt.Errorf("--input and --output are both %q: the output must be another topic", c.Input)
+	}
+	for _, topic := range []string{c.Input, c.Output} {
+		if topic == c.logTopic() || topic == c.inboxTopic() {
+			return fmt.Errorf("topic %q would also be an internal topic of the group: choose another --group", topic)
+		}
+	}
+	return check("--group", c.Group, longestTopic-len(c.inboxTopic())+len(c.Group))
+}

@@ -1,0 +1,157 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// checkNewGroup refuses to make a group that would repeat or mangle records, and finds where it would start.
+func (m *member) checkNewGroup(ctx context.Context, input topic) (err error) {
+	if err := m.checkInternalTopicsUnused(ctx); err != nil {
+		return err
+	}
+	if err := m.checkOutputUnused(ctx, input); err != nil {
+		return err
+	}
+	if !m.config.Start.given {
+		committed, err := m.client.Committed(ctx, m.config.Group, input.Name, wire.Indexes(input.Partitions), false)
+		if err != nil {
+			return err
+		}
+		if len(committed) > 0 {
+			return fmt.Errorf("group %q has offsets for topic %q, but no state in %q: that topic was deleted, or the group is another program's\n"+
+				"to go on from those offsets, without remembering earlier ids, pass --start group:%[1]s; to copy everything again, --start earliest",
+				m.config.Group, input.Name, m.config.logTopic())
+		}
+	}
+	if m.starts, err = m.config.Start.offsets(ctx, m.client, input.Topic); err != nil {
+		return err
+	}
+	return m.sample(ctx, input.Topic)
+}
+
+// firstRecords visits the first committed record of each partition of a topic, if that exists. Visits may overlap.
+func (m *member) firstRecords(ctx context.Context, name string, visit func(wire.Partition, *batch.Record) error) (wire.Topic, error) {
+	t, err := m.client.Topic(ctx, name)
+	if errors.Is(err, wire.ErrNoTopic) {
+		return t, nil
+	} else if err != nil {
+		return t, err
+	}
+	return t, m.client.ReadStable(ctx, name, wire.Indexes(t.Partitions), func(chunk wire.Chunk) error {
+		return chunk.Each(func(record *batch.Record) error {
+			if err := visit(wire.Partition{Topic: name, Index: chunk.Partition}, record); err != nil {
+				return err
+			}
+			return wire.ErrEnough
+		})
+	})
+}
+
+func (m *member) checkInternalTopicsUnused(ctx context.Context) error {
+	log, err := m.firstRecords(ctx, m.config.logTopic(), func(p wire.Partition, record *batch.Record) error {
+		if _, err := lane.DefinitionIn(record.Value); err != nil {
+			return foreignRecord(p, record.Offset, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if log.Partitions > 0 {
+		if held, err := m.client.Held(ctx, wire.Partition{Topic: log.Name}); err != nil {
+			return err
+		} else if held.From > 0 {
+			return m.lostLog(0, held.From)
+		}
+	}
+	_, err = m.firstRecords(ctx, m.config.inboxTopic(), func(p wire.Partition, record *batch.Record) error {
+		if _, err := claim.Parse(record.Value, nil); err != nil {
+			return foreignRecord(p, record.Offset, err)
+		}
+		return nil
+	})
+	return err
+}
+
+func (m *member) checkOutputUnused(ctx context.Context, input topic) error {
+	var used atomic.Bool
+	output, err := m.firstRecords(ctx, m.config.Output, func(wire.Partition, *batch.Record) error {
+		used.Store(true)
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case output.Partitions > 0 && output.Partitions < input.Partitions:
+		return m.tooFewPartitions(output, input.Partitions)
+	case used.Load() && !m.config.Append:
+		return fmt.Errorf("the output topic %q holds records, and group %q is new, so it could repeat them\n"+
+			"if another group wrote them, pass its --group; to write after them all the same, pass --append, and --start to say where to begin",
+			output.Name, m.config.Group)
+	}
+	return nil
+}
+
+// awaitDefinition makes a new group if this member runs lane 0, and otherwise waits for the one that does.
+func (s *session) awaitDefinition(ctx context.Context) error {
+	founder := len(s.run) > 0 && s.run[0] == 0
+	if founder { // an earlier founder's transaction may have committed, unseen behind an open one
+		if err := s.replayToBarriers(ctx, []int32{0}, s.passOver); err != nil {
+			return err
+		}
+	}
+	for {
+		found, err := s.readDefinition(ctx)
+		switch {
+		case err != nil:
+			return err
+		case found != nil:
+			return s.adopt(ctx, found)
+		case founder:
+			return s.found(ctx)
+		}
+		if err := wire.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) passOver(ctx context.Context, index int32, until int64) error {
+	return s.client.ReadPartition(ctx, s.logPartition(index), wire.Span{To: until}, func(chunk wire.Chunk) error {
+		chunk.Release()
+		return nil
+	})
+}
+
+// found writes every lane's first snapshot, and the group's first offsets, in one transaction.
+func (s *session) found(ctx context.Context) error {
+	d := s.wanted
+	d.Epoch = 1 + rand.Int64N(1<<52)
+	positions := map[int32]map[int32]lane.Position{}
+	offsets := map[wire.Partition]wire.Committed{}
+	for index, offset := range s.starts {
+		if positions[d.Home(index)] == nil {
+			positions[d.Home(index)] = map[int32]lane.Position{}
+		}
+		positions[d.Home(index)][index] = lane.Position{Next: offset}
+		offsets[s.inputPartition(index)] = mirror(d.Epoch, lane.Position{Next: offset})
+	}
+	writes := wire.Writes{}
+	for index := range d.Lanes {
+		writes[s.logPartition(index)] = internalBatches(lane.Found(d, positions[index]))
+	}
+	if _, err := s.transact(ctx, writes, offsets); err != nil {
+		return err
+	}
+	s.log.Info("made a new group", "group", d.Group, "lanes", d.Lanes, "scope", scopeOf(&d))
+	return s.adopt(ctx, &d)
+}

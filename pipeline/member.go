@@ -1,0 +1,129 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// pollInterval is how often a member looks for something that it is waiting for.
+const pollInterval = 50 * time.Millisecond
+
+// member is one call of Run. It lives through the group's generations, and each of those through sessions.
+type member struct {
+	*Pipeline
+	client *wire.Client
+	log    *slog.Logger
+	shelf  *shelf
+
+	// These are set before the member joins.
+	wanted      lane.Definition // what it would make the group with
+	starts      map[int32]int64 // where a new group would begin
+	endsAtStart map[int32]int64
+	outputLimit int
+
+	suspect *Skip // input among which the output refused a record; set between sessions
+
+	mu sync.Mutex
+	// definition is nil until the group is made. A session sets it before it starts goroutines, which read it without the lock.
+	definition *lane.Definition
+	partitions int32 // of the input, that the output has too
+	ran        []int32
+	followed   []int32
+	setbacks   int // sessions that have failed in a row with nothing committed
+}
+
+// errRejoin ends a generation from inside, so that the group's leader makes a new plan.
+var errRejoin = errors.New("the lanes should be shared anew")
+
+// doubtError is any failure of a transaction. It has one answer: drop what is not committed, fence, restore.
+type doubtError struct{ error }
+
+func (e doubtError) Unwrap() error { return e.error }
+
+func (m *member) attend(ctx context.Context) error {
+	if dead := m.shelf.predecessor(); dead != "" {
+		if err := m.client.Evict(ctx, m.config.Group, dead); err != nil {
+			m.log.Debug("could not remove the last member that had this directory", "cause", err.Error())
+		}
+	}
+	topics := []string{m.config.Input, m.config.logTopic(), m.config.inboxTopic()}
+	membership := wire.Membership{Group: m.config.Group, Topics: topics, Balancer: balancer{m}, SessionTimeout: m.config.SessionTimeout}
+	return m.client.Attend(ctx, membership, m.generation)
+}
+
+func (m *member) generation(ctx context.Context, g wire.Generation) error {
+	run, follow := m.share(g)
+	m.mu.Lock()
+	m.ran, m.followed = run, nil
+	m.mu.Unlock()
+	if err := m.shelf.noteMember(g.Member); err != nil {
+		return err
+	}
+	group, working := errgroup.WithContext(ctx)
+	group.Go(func() error { return m.shelf.releaseOthers(slices.Concat(run, follow)) })
+	group.Go(func() error { return m.recoverSessions(working, g.Member, run, follow) })
+	if err := group.Wait(); !errors.Is(err, errRejoin) {
+		return err
+	}
+	return nil
+}
+
+// recoverSessions runs sessions until the generation ends, or one fails in a way that another would too.
+func (m *member) recoverSessions(ctx context.Context, identity wire.Member, run, follow []int32) error {
+	const mostSetbacks = 20
+	for {
+		s := &session{member: m, identity: identity, run: run, follow: follow}
+		err := s.work(ctx)
+		doubt := errors.As(err, &doubtError{}) && !wire.Forbidden(err)
+		switch {
+		case wire.Evicted(err):
+			return errRejoin
+		case ctx.Err() != nil && (doubt || lane.Disposable(err) || errors.Is(err, ctx.Err())):
+			return nil
+		case !doubt && !lane.Disposable(err):
+			return err
+		}
+		m.mu.Lock()
+		if !wire.Unanswered(err) {
+			m.setbacks++
+		}
+		setbacks := m.setbacks
+		m.mu.Unlock()
+		if setbacks > mostSetbacks && wire.Fenced(err) {
+			return fmt.Errorf("fenced again and again: %w\nsomething else may be using transactional ids that begin with %q", err, m.config.Group+".")
+		} else if setbacks > mostSetbacks {
+			return fmt.Errorf("gave up after %d attempts in a row: %w", setbacks, err)
+		}
+		m.log.Warn("dropping uncommitted work and restoring the lanes; nothing is lost", "cause", err.Error())
+		// The jitter keeps two processes that fence each other from doing so in step.
+		if wire.Sleep(ctx, time.Duration(1+setbacks)*(pollInterval+rand.N(pollInterval))) != nil {
+			return nil
+		}
+	}
+}
+
+func (m *member) noteCommit(counts *Counts) {
+	m.meter.update(func(s *Stats) { s.add(counts) })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.setbacks = 0
+}
+
+func (m *member) inputPartition(index int32) wire.Partition {
+	return wire.Partition{Topic: m.config.Input, Index: index}
+}
+
+func (m *member) logPartition(index int32) wire.Partition {
+	return wire.Partition{Topic: m.config.logTopic(), Index: index}
+}

@@ -1,0 +1,72 @@
+// Package pipeline copies one Kafka topic to another and leaves out the events it has already seen, exactly once.
+//
+// Seen by a read_committed consumer, each output partition is its input partition without the duplicates, through
+// crashes, lost disks and rebalances. The price is an internal topic that holds each kept id for a window, and a copy
+// of those ids on local disk. Any number of processes with the same [Config] share the work as one consumer group.
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// Pipeline is one member of a group.
+type Pipeline struct {
+	config Config
+	rule   *dedup.Rule
+	meter  meter
+}
+
+// New checks a configuration. It touches neither Kafka nor the disk.
+func New(config Config) (*Pipeline, error) {
+	config.Brokers, config.Skip = slices.Clone(config.Brokers), slices.Clone(config.Skip)
+	rule, err := config.complete()
+	if err != nil {
+		return nil, err
+	}
+	return &Pipeline{config: config, rule: rule, meter: meter{stats: Stats{SlowestPartition: -1}}}, nil
+}
+
+// errReachedEnd ends a run with UntilEnd.
+var errReachedEnd = errors.New("the group has reached the end of the input")
+
+// Run works until ctx ends or, with UntilEnd, the input does. Then it commits what it has in hand, leaves the group,
+// saves its checkpoints and returns nil. Brokers must answer at the start; later it waits for them.
+// Whatever error it returns, nothing is lost or repeated by running again.
+func (p *Pipeline) Run(ctx context.Context) error {
+	err := p.run(ctx)
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return nil
+	}
+	return err
+}
+
+func (p *Pipeline) run(ctx context.Context) error {
+	client, err := wire.Connect(ctx, p.config.Brokers, p.config.Logger)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	shelf, err := openShelf(&p.config)
+	if err != nil {
+		return explainDisk(err, &p.config)
+	}
+	m := &member{Pipeline: p, client: client, log: p.config.Logger, shelf: shelf}
+	if err = m.setUp(ctx); err == nil {
+		group, running := errgroup.WithContext(ctx)
+		group.Go(func() error { return m.attend(running) })
+		group.Go(func() error { return shelf.keep(running) })
+		err = group.Wait()
+	}
+	stopped := errors.Is(err, errReachedEnd) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
+	if closeErr := shelf.close(); stopped {
+		err = closeErr
+	}
+	return explainDisk(err, &p.config)
+}

@@ -1,0 +1,73 @@
+package pipeline
+
+import (
+	"sync"
+
+	"github.com/kdedup/kdedup/dedup"
+)
+
+// Counts tallies the input records whose handling a member has seen committed.
+// A transaction that committed although its answer was lost is missing from them.
+type Counts struct {
+	// Read is Kept + Dropped + Skipped.
+	Read    int64 `json:"read"`
+	Kept    int64 `json:"kept"`
+	Dropped int64 `json:"dropped"`
+	Skipped int64 `json:"skipped"`
+	// NoID, Late and Tombstones are among the kept.
+	NoID       int64 `json:"no_id"`
+	Late       int64 `json:"late"`
+	Tombstones int64 `json:"tombstones"`
+	// NoIDBy splits NoID by [dedup.NoID].
+	NoIDBy [dedup.NoIDReasons]int64 `json:"-"`
+}
+
+func (c *Counts) add(more *Counts) {
+	c.Read += more.Read
+	c.Kept += more.Kept
+	c.Dropped += more.Dropped
+	c.Skipped += more.Skipped
+	c.NoID += more.NoID
+	c.Late += more.Late
+	c.Tombstones += more.Tombstones
+	for reason, count := range more.NoIDBy {
+		c.NoIDBy[reason] += count
+	}
+}
+
+// Stats describes a member at one moment.
+type Stats struct {
+	Counts
+	// Lanes is how many it is running, and Held how many ids and tombstones they remember.
+	Lanes int   `json:"lanes"`
+	Held  int64 `json:"held"`
+	// Lag is how many offsets of its partitions are not committed yet, transaction markers included.
+	Lag int64 `json:"lag"`
+	// Replayed counts the ids that it has read back from the log.
+	Replayed int64 `json:"replayed"`
+	// Replay is how far the replays under way have come, in offsets of the log. It is zero when there are none.
+	Replay Progress `json:"-"`
+	// SlowestPartition is the one whose clock holds back expiry in the whole group, or -1 if none has unread input.
+	SlowestPartition int32 `json:"-"`
+}
+
+// Progress is a share of some work.
+type Progress struct{ Done, Total int64 }
+
+// meter guards the Stats that a member's goroutines keep up.
+type meter struct {
+	mu    sync.Mutex
+	stats Stats
+}
+
+func (m *meter) update(change func(*Stats)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(&m.stats)
+}
+
+// Stats may be called at any time, from any goroutine.
+func (p *Pipeline) Stats() (stats Stats) {
+	p.meter.update(func(s *Stats) { stats = *s })
+	return stats
+}

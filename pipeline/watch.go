@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// tick is how often a member looks at the whole topic.
+const tick = time.Second
+
+// watch notices changes to the topics, moves the clocks by which ids expire, and trims the logs.
+func (s *session) watch(ctx context.Context) error {
+	var earlierEnds map[int32]int64
+	trimmed := map[int32]int64{}
+	for {
+		if err := s.checkTopics(ctx); err != nil {
+			return err
+		}
+		positions, err := s.mirrored(ctx, s.indexes, false)
+		if err != nil {
+			return err
+		}
+		if earlierEnds != nil {
+			clocks, slowest := clocksOf(positions, earlierEnds)
+			s.clocks.Store(&clocks)
+			s.meter.update(func(stats *Stats) { stats.SlowestPartition = slowest })
+			s.committer.notify() // a lane with no traffic must expire its ids too
+		}
+		if earlierEnds, err = s.client.Offsets(ctx, s.config.Input, s.indexes, wire.End); err != nil {
+			return err
+		}
+		for index, w := range s.workers {
+			w.end.Store(earlierEnds[index])
+		}
+		s.measure()
+		for _, l := range s.own() {
+			s.trim(ctx, l, trimmed)
+		}
+		if err := wire.Sleep(ctx, tick); err != nil {
+			return err
+		}
+	}
+}
+
+// clocksOf finds how far the stream has come. A partition holds it back only while it has input that was there
+// one tick ago, so neither an idle partition nor a busy one that keeps up does. slowest is -1 if none does.
+func clocksOf(positions map[int32]lane.Position, earlierEnds map[int32]int64) (clocks dedup.Clocks, slowest int32) {
+	clocks.Lowest, slowest = math.MaxInt64, -1
+	for index, end := range earlierEnds {
+		at := positions[index] // an unknown clock is zero, which expires nothing
+		clocks.Highest = max(clocks.Highest, at.Clock)
+		if at.Next < end && at.Clock < clocks.Lowest {
+			clocks.Lowest, slowest = at.Clock, index
+		}
+	}
+	clocks.Lowest = min(clocks.Lowest, clocks.Highest)
+	return clocks, slowest
+}
+
+// checkTopics fails if a topic was deleted or made again, and ends the generation if the input has grown.
+func (s *session) checkTopics(ctx context.Context) error {
+	topics, err := s.client.Topics(ctx, s.config.Input, s.config.Output, s.config.logTopic(), s.config.inboxTopic())
+	if err != nil || int(topics[0].Partitions) <= len(s.indexes) {
+		return err
+	}
+	s.log.Info("the input has new partitions", "partitions", topics[0].Partitions)
+	if err := s.growOutput(ctx, topics[0]); err != nil {
+		return err
+	}
+	return errRejoin
+}
+
+func (s *session) measure() {
+	var held, lag int64
+	for _, l := range s.own() {
+		held += l.Stats().Held
+	}
+	for _, w := range s.workers {
+		lag += max(w.end.Load()-w.committed.Load(), 0)
+	}
+	s.meter.update(func(stats *Stats) { stats.Held, stats.Lag = held, lag })
+}
+
+// trim deletes the part of a lane's log whose expiry is committed. A refusal costs only space.
+func (s *session) trim(ctx context.Context, l *lane.Lane, trimmed map[int32]int64) {
+	stats := l.Stats()
+	if stats.Needed <= trimmed[l.Index()] {
+		return
+	}
+	trimmed[l.Index()] = stats.Needed
+	brief, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := s.client.Trim(brief, s.logPartition(l.Index()), stats.Needed); err != nil && ctx.Err() == nil {
+		s.log.Warn("could not trim the log, so it will grow; the group needs the right to delete its records", "cause", err.Error())
+	}
+}
+
+// awaitEnd returns errReachedEnd once the whole group has committed what the input held at the start.
+func (s *session) awaitEnd(ctx context.Context) error {
+	for {
+		reached := true
+		for index, w := range s.workers {
+			reached = reached && w.committed.Load() >= s.endsAtStart[index]
+		}
+		if reached {
+			positions, err := s.mirrored(ctx, s.indexes, false)
+			if err != nil {
+				return err
+			}
+			for index, end := range s.endsAtStart {
+				reached = reached && positions[index].Next >= end
+			}
+		}
+		if reached {
+			return errReachedEnd
+		}
+		if err := wire.Sleep(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+}
