@@ -27,7 +27,9 @@ func ParseWindow(text string) (time.Duration, error) {
 	} else if window = time.Duration(math.Round(count * float64(day))); rest != "" {
 		var extra time.Duration
 		extra, err = time.ParseDuration(rest)
-		window += extra
+		if window += extra; extra < 0 {
+			err = strconv.ErrSyntax
+		}
 	}
 	if err != nil || window < time.Millisecond {
 		return 0, fmt.Errorf(`%q is not a window: give a positive duration such as 90s, 24h or 7d, or "forever"`, text)
