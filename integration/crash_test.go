@@ -9,11 +9,6 @@ import (
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
-const (
-	crashRecords   = 1_000_000
-	crashPerSecond = 20_000
-)
-
 // seat is a place in the group: a state directory, and the member that has it now.
 type seat struct {
 	job      *job
@@ -80,48 +75,58 @@ func (j *job) awaitTakeover() {
 	j.awaitCaughtUp()
 }
 
-// TestCrashes strikes two members in turn, until every kind of fault has hit and a million records have flowed.
-func TestCrashes(t *testing.T) {
+func TestCrashesAmongAMillionRecords(t *testing.T) {
 	if testing.Short() {
-		t.Skip("sends a million records")
+		t.Skip("takes a minute")
 	}
-	inBothScopes(t, func(t *testing.T, j *job) {
+	inBothScopes(t, func(_ *testing.T, j *job) {
 		j.program = []string{binaries.Fast}
-		load := j.newLoad(workload.Spec{Seed: 1, Duplicates: 0.1, Scatter: true, NoKey: true, NoIDHeader: true})
-		stop := load.flow(crashPerSecond)
-		victim, other := &seat{job: j, stateDir: newStateDir(t)}, &seat{job: j, stateDir: newStateDir(t)}
-		victim.start()
-		other.start()
-
-		for round := 0; round < len(faults) || load.sent() < crashRecords; round++ {
-			// A fault counts only if it hits a member that owns partitions, has state and is in the middle of the stream.
-			j.awaitReady(victim.Process)
-			j.awaitReady(other.Process)
-			j.awaitOwners(2)
-			j.await("state on disk", func() error {
-				if statedir.Size(t, victim.stateDir) == 0 || statedir.Size(t, other.stateDir) == 0 {
-					return errors.New("a member has none")
-				}
-				return nil
-			})
-			j.awaitCaughtUp()
-			j.awaitProgress()
-
-			f, sentBefore := faults[round%len(faults)], load.sent()
-			t.Logf("at %d records: %s", sentBefore, f.name)
-			f.strike(j, victim, other)
-			j.awaitReady(victim.Process)
-			j.awaitProgress()
-			if load.sent() == sentBefore {
-				t.Fatalf("no record flowed during %q", f.name)
-			}
-			victim, other = other, victim
-		}
-
-		stop()
-		j.awaitCaughtUp()
-		victim.Stop()
-		other.Stop()
-		load.wantExactlyOnce()
+		j.crashRun(1_000_000, 20_000)
 	})
+}
+
+// This run is light enough for the race detector, which the paths of recovery need most.
+func TestCrashes(t *testing.T) {
+	inBothScopes(t, func(_ *testing.T, j *job) { j.crashRun(10_000, 2000) })
+}
+
+// crashRun strikes two members in turn, until every kind of fault has hit and that many records have flowed.
+func (j *job) crashRun(records, perSecond int) {
+	t := j.t
+	load := j.newLoad(workload.Spec{Seed: 1, Duplicates: 0.1, Scatter: true, NoKey: true, NoIDHeader: true})
+	stop := load.flow(perSecond)
+	victim, other := &seat{job: j, stateDir: newStateDir(t)}, &seat{job: j, stateDir: newStateDir(t)}
+	victim.start()
+	other.start()
+
+	for round := 0; round < len(faults) || load.sent() < records; round++ {
+		// A fault counts only if it hits a member that owns partitions, has state and is in the middle of the stream.
+		j.awaitReady(victim.Process)
+		j.awaitReady(other.Process)
+		j.awaitOwners(2)
+		j.await("state on disk", func() error {
+			if statedir.Size(t, victim.stateDir) == 0 || statedir.Size(t, other.stateDir) == 0 {
+				return errors.New("a member has none")
+			}
+			return nil
+		})
+		j.awaitCaughtUp()
+		j.awaitProgress()
+
+		f, sentBefore := faults[round%len(faults)], load.sent()
+		t.Logf("at %d records: %s", sentBefore, f.name)
+		f.strike(j, victim, other)
+		j.awaitReady(victim.Process)
+		j.awaitProgress()
+		if load.sent() == sentBefore {
+			t.Fatalf("no record flowed during %q", f.name)
+		}
+		victim, other = other, victim
+	}
+
+	stop()
+	j.awaitCaughtUp()
+	victim.Stop()
+	other.Stop()
+	load.wantExactlyOnce()
 }

@@ -18,7 +18,6 @@ func TestStateLevelsOff(t *testing.T) {
 		uuidBytes        = 16   // the least that a random id can take
 	)
 	inBothScopes(t, func(t *testing.T, j *job) {
-		j.program = []string{binaries.Fast}
 		load := j.newLoad(workload.Spec{Partitions: 2, Duplicates: 0.05, Scatter: true, Step: window / recordsPerWindow})
 		load.window = window
 		flags := []string{"--window", window.String(), "--checkpoint-interval", "250ms"}

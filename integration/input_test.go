@@ -36,6 +36,9 @@ func TestCompactedInputHasPartitionScope(t *testing.T) {
 }
 
 func TestInputWithBrokerTimestamps(t *testing.T) {
+	if onKfake {
+		t.Skip("kfake ignores message.timestamp.type")
+	}
 	t.Parallel()
 	j := newJob(t)
 	j.kafka.CreateTopic(j.input, 1, cluster.Config{"message.timestamp.type": "LogAppendTime"})
@@ -79,7 +82,7 @@ func TestNewPartitionsAreReadFromTheirFirstRecord(t *testing.T) {
 
 func TestInputDeletedUnreadStopsTheRun(t *testing.T) {
 	inBothScopes(t, func(_ *testing.T, j *job) {
-		j.createInput(2, ids{1: "a b"})
+		j.createInput(2, ids{0: "p q r s t", 1: "a b"})
 		j.runToEnd()
 		j.send(ids{1: "c d e a f"})
 		j.kafka.DeleteRecords(j.input, 1, 5)
@@ -87,15 +90,15 @@ func TestInputDeletedUnreadStopsTheRun(t *testing.T) {
 		j.start().WantFailure(j.input, "--skip 1:2-4")
 		j.start("--skip", "0:2-4").WantFailure("--skip 1:2-4")
 		j.start("--skip", "1:2-3").WantFailure("--skip 1:")
-		j.wantOutput(ids{1: "a b"})
+		j.wantOutput(ids{0: "p q r s t", 1: "a b"})
 
-		j.runToEnd("--skip", "1:2-4").WantLogged("skip", "4")
-		j.wantOutput(ids{1: "a b f"})
+		j.runToEnd("--skip", "1:2-4").WantLogged("level=WARN", "skip", "from=2", "to=4")
+		j.wantOutput(ids{0: "p q r s t", 1: "a b f"})
 
 		// The gap is behind the group now.
 		j.send(ids{1: "c"})
 		j.runToEnd()
-		j.wantOutput(ids{1: "a b f c"})
+		j.wantOutput(ids{0: "p q r s t", 1: "a b f c"})
 	})
 }
 
