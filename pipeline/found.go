@@ -105,7 +105,11 @@ func (m *member) checkOutputUnused(ctx context.Context, input topic) error {
 func (s *session) awaitDefinition(ctx context.Context) error {
 	founder := len(s.run) > 0 && s.run[0] == 0
 	if founder { // an earlier founder's transaction may have committed, unseen behind an open one
-		if err := s.replayToBarriers(ctx, []int32{0}, s.passOver); err != nil {
+		barriers, err := s.appendBarriers(ctx, s.run[:1])
+		if err == nil {
+			err = s.awaitStable(ctx, barriers)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -123,13 +127,6 @@ func (s *session) awaitDefinition(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (s *session) passOver(ctx context.Context, index int32, until int64) error {
-	return s.client.ReadPartition(ctx, s.logPartition(index), wire.Span{To: until}, func(chunk wire.Chunk) error {
-		chunk.Release()
-		return nil
-	})
 }
 
 // found writes every lane's first snapshot, and the group's first offsets, in one transaction.

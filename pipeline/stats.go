@@ -54,6 +54,10 @@ type Stats struct {
 // Progress is a share of some work.
 type Progress struct{ Done, Total int64 }
 
+func (p Progress) plus(more Progress) Progress {
+	return Progress{p.Done + more.Done, p.Total + more.Total}
+}
+
 // meter guards the Stats that a member's goroutines keep up.
 type meter struct {
 	mu    sync.Mutex

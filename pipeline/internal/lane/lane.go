@@ -122,7 +122,9 @@ func (l *Lane) Stats() Stats {
 	stats := Stats{Total: l.committed.Total, Offset: l.committed.Offset, Broken: l.broken}
 	if l.broken == nil {
 		held := l.store.Stats()
-		stats.Held, stats.Needed = held.Held, l.committed.Snapshots[held.Oldest]
+		if stats.Held = held.Held; held.Oldest > 0 {
+			stats.Needed = l.committed.Snapshots[held.Oldest]
+		}
 	}
 	return stats
 }
