@@ -107,7 +107,9 @@ func (m *member) recoverSessions(ctx context.Context, identity wire.Member, run,
 		}
 		m.log.Warn("dropping uncommitted work and restoring the lanes; nothing is lost", "cause", err.Error())
 		// The jitter keeps two processes that fence each other from doing so in step.
-		if wire.Sleep(ctx, time.Duration(1+setbacks)*(pollInterval+rand.N(pollInterval))) != nil {
+		select {
+		case <-time.After(time.Duration(1+setbacks) * (pollInterval + rand.N(pollInterval))):
+		case <-ctx.Done():
 			return nil
 		}
 	}

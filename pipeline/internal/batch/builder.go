@@ -63,8 +63,9 @@ func (b *Builder) Finish(limit int) Batch {
 			}
 		}
 	}
-	out := append(pool.Get(HeaderSize + len(payload))[:HeaderSize], payload...)
+	out := pool.Get(HeaderSize + len(payload))[:HeaderSize+len(payload)]
 	clear(out[:HeaderSize])
+	copy(out[HeaderSize:], payload)
 	big.PutUint32(out[atLength:], uint32(len(out)-atLeaderEpoch))
 	big.PutUint32(out[atLeaderEpoch:], ^uint32(0))
 	out[atMagic] = magic

@@ -44,7 +44,7 @@ func encode(m Message) []byte {
 
 func TestLanesOfIDsNeverChange(t *testing.T) {
 	var lanes []int32
-	for _, id := range strings.Fields("a b c d e f 123e4567-e89b-12d3-a456-426614174000") {
+	for id := range strings.FieldsSeq("a b c d e f 123e4567-e89b-12d3-a456-426614174000") {
 		lanes = append(lanes, LaneOf(dedup.AppendID(nil, []byte(id)), 32))
 	}
 	if got := fmt.Sprint(lanes); got != "[13 29 29 8 30 22 30]" {

@@ -27,11 +27,11 @@ var brokenRules = []struct{ rule, file, sound, broken, fault string }{
 	{"drops are kept until the worker has committed", "../claim/asker.go",
 		"claims[i].Committed = a.committed", "claims[i].Committed = a.answered", "stuck|zombie"},
 	{"answers cover committed decisions only", "../lane/work.go",
-		"p.waiting {\n\t\t\tif answer, ok := l.committed.Accounts", "slices.Concat(p.waiting, l.work.waiting) {\n\t\t\tif answer, ok := l.work.accounts", "lost|repeated"},
+		"p.waiting {\n\t\t\tif answer, ok := l.committed.Accounts", "slices.Concat(p.waiting, l.work.waiting) {\n\t\t\tif answer, ok := l.work.accounts", "lost|repeated|untrue"},
 	{"local verdicts are accounted for too, against stale claims", "../lane/work.go",
-		"account.Raise(to)", "account.Raise(to); delete(l.work.logged, partition)", "lost|repeated|stuck"},
+		"account.Raise(to)", "account.Raise(to); delete(l.work.logged, partition)", "lost|untrue"},
 	{"a generation begins with all accounts", "../lane/work.go",
-		"positions, accounts = w.positions, w.allAccounts()", "positions = w.positions", "lost|repeated|stuck"},
+		"positions, accounts = w.positions, w.allAccounts()", "positions = w.positions", "lost|untrue"},
 	{"a generation begins with all positions", "../lane/work.go",
 		"positions, accounts = w.positions, w.allAccounts()", "accounts = w.allAccounts()", "reordered|stuck|zombie"},
 	{"an abort drops its ids", "../../../dedup/store.go",
@@ -60,7 +60,7 @@ func TestEachBrokenRuleIsCaught(t *testing.T) {
 			noError(t, err)
 			noError(t, os.WriteFile(overlay, plan, 0o600))
 
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-race=false", "-vet=off", "-overlay", overlay, "-run", "TestTheContractHolds", ".", "-seeds=600").CombinedOutput()
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-race=false", "-vet=off", "-overlay", overlay, "-run", "TestTheContractHolds", ".", "-seeds=1000").CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .{0,80}(` + c.fault + `)`).Find(output)
 			if caught == nil {
 				t.Fatalf("want a seed that fails with %s, got:\n%s", c.fault, output)

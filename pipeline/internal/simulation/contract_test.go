@@ -3,6 +3,8 @@ package simulation
 import (
 	"fmt"
 	"slices"
+
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
 )
 
 // judge holds the output against the contract, knowing only the input.
@@ -37,6 +39,21 @@ func (w *world) judge() error {
 					return fmt.Errorf("repeated: %+v and %+v", earlier, later)
 				}
 				w.note("a repeat counted late")
+			}
+		}
+	}
+	return w.judgeAnswers(delivered)
+}
+
+// judgeAnswers checks the rule on which the rest depends: any answer is true for any attempt, used or not.
+func (w *world) judgeAnswers(delivered map[record]bool) error {
+	for _, a := range w.answers {
+		for _, r := range w.input[a.Partition] {
+			if r.origin.Offset < a.From || r.origin.Offset >= a.To || r.id == "" || w.owner(r) != a.Lane {
+				continue
+			}
+			if slices.ContainsFunc(a.Drops, func(d claim.Drop) bool { return d.Offset == r.origin.Offset }) == delivered[r] {
+				return fmt.Errorf("untrue: %+v is wrong about %+v", a, r)
 			}
 		}
 	}

@@ -150,6 +150,7 @@ func (m *member) learnOfCommit(t *transaction, offsets [][]int64) {
 	for i, index := range m.own {
 		answers, err := m.lanes[index].Commit(offsets[i])
 		check(err)
+		m.answers = append(m.answers, answers...)
 		for _, a := range answers {
 			m.letters = append(m.letters, letter{m.definition.Home(a.Partition), a.Encode(m.definition.Epoch)})
 		}

@@ -42,6 +42,7 @@ func simulate(seed uint64, root string, seen coverage, steps int, interfere func
 	if !w.settle() {
 		return errors.New("stuck: the group does not finish although the faults have stopped")
 	}
+	w.haunt()
 	return w.judge()
 }
 

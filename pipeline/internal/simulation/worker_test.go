@@ -53,11 +53,7 @@ func (w *worker) read() {
 		since, err := w.home.LastTombstone([]byte(r.key), r.origin)
 		check(err)
 		event := dedup.Event{ID: dedup.AppendID(nil, []byte(r.id)), Time: r.time, Origin: r.origin, Since: since}
-		owner := claim.LaneOf(event.ID, w.definition.Lanes)
-		if w.definition.PerPartition {
-			owner = w.home.Index()
-		}
-		st.events[owner] = append(st.events[owner], event)
+		st.events[w.owner(r)] = append(st.events[w.owner(r)], event)
 	}
 	st.to = w.at
 	w.held = append(w.held, st)

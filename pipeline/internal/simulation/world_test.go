@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 )
 
@@ -67,6 +68,7 @@ type world struct {
 	logs      []log
 	letters   []letter // in flight; some stay for long
 	delayed   []letter
+	answers   []claim.Answer // all that were ever sent
 
 	generation int
 	members    []*member // those of earlier generations are zombies
@@ -98,7 +100,7 @@ func newWorld(seed uint64, root string, seen coverage) *world {
 		},
 		input: make([][]record, partitions), output: make([][]delivery, partitions), positions: make([]lane.Position, partitions),
 	}
-	ids, tombstones, jitter := pick(random, 2, 6, 25), pick(random, 0, 0, 4, 15), pick[int64](random, 1, 30, 3*window)
+	ids, tombstones, jitter := pick(random, 3, 8, 25), pick(random, 0, 4, 15, 30), pick[int64](random, 1, 30, 2*window, 3*window)
 	now, offsets, quietFrom := int64(1000), make([]int64, partitions), random.IntN(200)
 	for i := range 160 {
 		index := random.IntN(partitions)
@@ -137,6 +139,13 @@ func (w *world) end(partition int) int64 {
 		return records[len(records)-1].origin.Offset + 1
 	}
 	return 0
+}
+
+func (w *world) owner(r record) int32 {
+	if w.definition.PerPartition {
+		return w.definition.Home(r.origin.Partition)
+	}
+	return claim.LaneOf(dedup.AppendID(nil, []byte(r.id)), w.definition.Lanes)
 }
 
 func (w *world) done() bool {
@@ -251,6 +260,20 @@ func (w *world) step() {
 		m.trim()
 	default:
 		w.rebalance()
+	}
+}
+
+// haunt sends every delayed letter to members that know only what is left of the logs.
+func (w *world) haunt() {
+	for _, m := range slices.Clone(w.members) {
+		m.trim()
+		w.kill(m)
+	}
+	w.spareDisks = nil
+	w.rebalance()
+	w.letters = slices.Concat(w.delayed, w.letters)
+	for range 4 { // two transactions: the first closes before the letters arrive
+		w.settle()
 	}
 }
 

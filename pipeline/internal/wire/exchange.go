@@ -29,7 +29,7 @@ type exchange struct {
 	request, response []byte
 }
 
-func (e *exchange) ApiKey() protocol.ApiKey                 { return protocol.ApiKey(e.key) } //nolint:revive,staticcheck // kafka-go's name
+func (e *exchange) ApiKey() protocol.ApiKey                 { return protocol.ApiKey(e.key) } //nolint:revive // kafka-go's name
 func (e *exchange) Required(map[protocol.ApiKey]int16) bool { return true }
 
 func (e *exchange) RawExchange(conn io.ReadWriter) (protocol.Message, error) {

@@ -110,7 +110,7 @@ func (r *reader) take(ctx context.Context, c *cursor, fetched *kmsg.FetchRespons
 		}
 	case err != nil:
 		failed[c.Partition] = err
-		return nil
+		return nil //nolint:nilerr // the loop judges what is in failed
 	default:
 		if chunk.Batches, chunk.To, err = committedBatches(fetched, c.next); err != nil {
 			return &PartitionError{c.Partition, err}
