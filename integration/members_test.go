@@ -2,6 +2,8 @@ package integration
 
 import (
 	"fmt"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/kdedup/kdedup/integration/internal/process"
@@ -104,4 +106,27 @@ func TestRollingRestart(t *testing.T) {
 		}
 		wantCounted(t, load.wantExactlyOnce(), j.members...)
 	})
+}
+
+func TestANewcomerReplaysBeforeItTakesOver(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.program = []string{binaries.Fast}
+	// Enough ids that the leader does not hand a lane over cold.
+	load := j.newLoad(workload.Spec{Partitions: 4, Duplicates: 0.05, Scatter: true, NoKey: true, NoIDHeader: true, Codec: workload.Snappy})
+	load.send(280_000)
+	j.start()
+	j.awaitCaughtUp()
+
+	stop := load.flow(1000)
+	newcomer := j.start("--state-dir", newStateDir(t))
+	j.awaitOwners(2)
+	j.awaitCaughtUp()
+	stop()
+	j.awaitCaughtUp()
+	before, _, tookOver := strings.Cut(newcomer.Stop().Log(), `msg="lanes ready" lanes=2`)
+	if !tookOver || !regexp.MustCompile(`(?s)"lanes ready" lanes=0.*in the background.*"replayed the log" ids=1\d{5}`).MatchString(before) {
+		t.Errorf("want it to replay half of the ids while it runs no lane, and then run two:\n%s", newcomer.Log())
+	}
+	load.wantExactlyOnce()
 }

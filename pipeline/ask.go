@@ -25,12 +25,12 @@ func (w *worker) ask(st *stretch) {
 	}
 }
 
-// askAgain repeats the open claims of the lanes that have not answered below an offset.
-func (w *worker) askAgain(to int64) {
+// askAgain repeats all open claims, since a member that has lost one lane's has probably lost its others' too.
+func (w *worker) askAgain() {
 	w.askerMu.Lock()
 	defer w.askerMu.Unlock()
 	for _, asker := range w.askers {
-		if asker != nil && !asker.Knows(to) {
+		if asker != nil {
 			asker.Commit(w.committed.Load())
 			w.mail.postClaims(asker.Open())
 		}
@@ -92,8 +92,8 @@ func (w *worker) awaitAnswers(ctx context.Context, to int64) error {
 			return ctx.Err()
 		case <-w.heard:
 		case <-timer.C:
-			if w.mail.outbox.empty() { // otherwise the trouble is on this side, and repeats would only pile up
-				w.askAgain(to)
+			if !w.mail.stuck() { // or repeats would only pile up
+				w.askAgain()
 			}
 			w.mail.noteSilence(index, time.Since(began))
 			silence = min(2*silence, longestSilence)

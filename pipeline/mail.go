@@ -16,7 +16,9 @@ import (
 type mail struct {
 	*session
 	outbox *queue[letter]
-	warned atomic.Int64 // when, in milliseconds
+	// Times in milliseconds:
+	sending atomic.Int64 // when the write under way began, or 0
+	warned  atomic.Int64
 }
 
 type letter struct {
@@ -54,14 +56,22 @@ func (m *mail) send(ctx context.Context) error {
 		for index, records := range values {
 			writes[wire.Partition{Topic: m.config.inboxTopic(), Index: index}] = internalBatches(records)
 		}
+		m.sending.Store(began.UnixMilli())
 		if _, err := m.client.Append(ctx, writes); err != nil {
 			return err
 		}
+		m.sending.Store(0)
 		// A few rounds per transaction are as quick as many, and cheaper.
 		if err := wire.Sleep(ctx, m.committer.interval()/4-time.Since(began)); err != nil {
 			return err
 		}
 	}
+}
+
+// stuck reports whether a silence is for want of our own letters getting out.
+func (m *mail) stuck() bool {
+	began := m.sending.Load()
+	return began != 0 && time.Since(time.UnixMilli(began)) > firstSilence/2
 }
 
 // receive has a memory budget of its own and never waits for a worker, so held stretches cannot starve it.

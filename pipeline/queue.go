@@ -21,12 +21,6 @@ func (q *queue[T]) push(items ...T) {
 	signal(q.wake)
 }
 
-func (q *queue[T]) empty() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.items) == 0
-}
-
 // drain waits for items, and takes them all. It has one caller.
 func (q *queue[T]) drain(ctx context.Context) ([]T, error) {
 	for {

@@ -10,7 +10,7 @@ import (
 )
 
 // slack is how many ids, over all lanes, a member may lack and still count as ready: a fraction of a second's replay.
-const slack = 2_000_000
+const slack = 250_000
 
 // Member is what a member tells the group's leader.
 type Member struct {

@@ -161,16 +161,22 @@ func TestFaultsAreNamed(t *testing.T) {
 	}
 }
 
+// endless never ends, and leaves its reader's buffer as it is.
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
 func TestABatchThatUnpacksPastTheLimitIsRefused(t *testing.T) {
-	megabyte := make([]byte, 1<<20)
-	for _, codec := range []Codec{Gzip, Zstd} { // both allow streams to be joined
-		packed := bytes.Repeat(codec.compress(nil, megabyte, false), MaxUnpacked>>20+1)
-		if _, err := codec.decompress(nil, packed); !errors.Is(err, errTooBig) {
+	if data, err := readStream(make([]byte, 0, MaxUnpacked), endless{}); !errors.Is(err, errTooBig) || cap(data) > MaxUnpacked {
+		t.Errorf("gzip and lz4: %v, with %d bytes taken", err, cap(data))
+	}
+	for codec, claimsTwoGiB := range map[Codec][]byte{
+		Snappy: {0xff, 0xff, 0xff, 0xff, 0x07, 0},
+		Zstd:   {0x28, 0xb5, 0x2f, 0xfd, 0x80, 0, 0xff, 0xff, 0xff, 0x7f, 1, 0, 0},
+	} {
+		if _, err := codec.decompress(nil, claimsTwoGiB); !errors.Is(err, errTooBig) {
 			t.Errorf("codec %d: %v", codec, err)
 		}
-	}
-	if _, err := Snappy.decompress(nil, []byte{0xff, 0xff, 0xff, 0xff, 0x07, 0}); !errors.Is(err, errTooBig) {
-		t.Errorf("snappy: %v", err)
 	}
 }
 

@@ -27,10 +27,10 @@ const (
 	Zstd
 )
 
-// MaxUnpacked is the most that one batch may hold once it is decompressed.
+// MaxUnpacked bounds what one batch may hold once it is decompressed.
 const MaxUnpacked = 256 << 20
 
-var errTooBig = fmt.Errorf("it holds more than %d MiB once decompressed", MaxUnpacked>>20)
+var errTooBig = fmt.Errorf("it reaches the limit of %d MiB once decompressed", MaxUnpacked>>20)
 
 func stronger(a, b Codec) Codec {
 	rank := [...]int{None: 0, Snappy: 1, LZ4: 2, Gzip: 3, Zstd: 4}
@@ -142,12 +142,9 @@ func (c Codec) decompress(dst, src []byte) (_ []byte, err error) {
 }
 
 func readStream(dst []byte, r io.Reader) ([]byte, error) {
-	for start := len(dst); len(dst)-start <= MaxUnpacked; {
-		if len(dst)-start == MaxUnpacked {
-			dst = append(dst, 0)[:len(dst)] // doubling here would take twice the limit
-		}
+	for limit := len(dst) + MaxUnpacked; len(dst) < limit; {
 		dst = pool.Grow(dst, 1)
-		size, err := r.Read(dst[len(dst):cap(dst)])
+		size, err := r.Read(dst[len(dst):min(cap(dst), limit)])
 		if dst = dst[:len(dst)+size]; errors.Is(err, io.EOF) {
 			return dst, nil
 		} else if err != nil {

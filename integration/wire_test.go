@@ -1,0 +1,116 @@
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdedup/kdedup/integration/internal/broker"
+	"github.com/kdedup/kdedup/integration/internal/workload"
+)
+
+// This test always runs on kfake, since it must stand between the members and their brokers.
+func TestEachRequestAndResponseLost(t *testing.T) {
+	t.Parallel()
+	lossy, err := broker.StartLossy()
+	check(t, err)
+	t.Cleanup(lossy.Close)
+	j := newJobOn(t, lossy.ListenAddrs())
+	load := j.newLoad(workload.Spec{Partitions: 4, Duplicates: 0.3, Scatter: true})
+	stop := load.flow(1000)
+	j.start()
+	j.start()
+	j.awaitOwners(2)
+
+	lose := func(key kmsg.Key, response bool) {
+		lost := lossy.LoseNext(key, response)
+		j.await(fmt.Sprintf("a %s to lose", key.Name()), func() error {
+			select {
+			case <-lost:
+				return nil
+			default:
+				return errors.New("none came")
+			}
+		})
+	}
+	for _, response := range []bool{false, true} {
+		for _, key := range []kmsg.Key{
+			kmsg.Fetch, kmsg.AddPartitionsToTxn, kmsg.Produce, kmsg.Produce, kmsg.Produce, kmsg.AddOffsetsToTxn,
+			kmsg.TxnOffsetCommit, kmsg.EndTxn, kmsg.Heartbeat, kmsg.Metadata, kmsg.OffsetFetch,
+		} {
+			lose(key, response)
+			j.awaitCaughtUp()
+		}
+		lose(kmsg.EndTxn, response)
+		lose(kmsg.InitProducerID, response)
+		lossy.ShufflePartitionLeaders()
+		j.awaitCaughtUp()
+	}
+	stop()
+	j.awaitCaughtUp()
+	for _, member := range j.members {
+		member.Stop()
+	}
+	load.wantExactlyOnce()
+}
+
+// A zombie is stopped only by the coordinator's check of its offsets, and by its own respect for the refusal.
+func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
+	t.Parallel()
+	lossy, err := broker.StartLossy()
+	check(t, err)
+	t.Cleanup(lossy.Close)
+	var mu sync.Mutex
+	var story []string
+	lossy.Control(func(request kmsg.Request) (response kmsg.Response, _ error, answered bool) {
+		lossy.KeepControl()
+		mu.Lock()
+		defer mu.Unlock()
+		switch r := request.(type) {
+		case *kmsg.TxnOffsetCommitRequest:
+			if r.Generation < 1 || r.MemberID == "" || len(r.Topics) == 0 {
+				t.Errorf("the coordinator would not check %+v", r)
+			}
+			if slices.Contains(story, "commit") && !slices.Contains(story, "refused") {
+				story = append(story, "refused")
+				return refuseOffsets(r), nil, true
+			}
+		case *kmsg.EndTxnRequest:
+			story = append(story, map[bool]string{true: "commit", false: "abort"}[r.Commit])
+		case *kmsg.InitProducerIDRequest:
+			if r.TransactionalID != nil {
+				story = append(story, "fence")
+			}
+		case *kmsg.JoinGroupRequest:
+			story = append(story, "join")
+		}
+		return nil, nil, false
+	})
+	j := newJobOn(t, lossy.ListenAddrs())
+	j.createInput(1, ids{0: "a b a"})
+	j.runToEnd()
+	j.wantOutput(ids{0: "a b"})
+	mu.Lock()
+	defer mu.Unlock()
+	if got, want := strings.Join(slices.Compact(story), " "), "join fence commit refused abort join fence commit"; got != want {
+		t.Errorf("the member's requests were\n%s, want\n%s", got, want)
+	}
+}
+
+func refuseOffsets(request *kmsg.TxnOffsetCommitRequest) kmsg.Response {
+	response := &kmsg.TxnOffsetCommitResponse{Version: request.Version}
+	for _, topic := range request.Topics {
+		refused := kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			refused.Partitions = append(refused.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.IllegalGeneration.Code})
+		}
+		response.Topics = append(response.Topics, refused)
+	}
+	return response
+}
