@@ -39,13 +39,22 @@ type beginning struct {
 type journal struct {
 	entries [][]byte
 	coder   exact.Coder
+	usual   int // how long an entry is likely to get, going by the one before
+}
+
+func (j *journal) take() (entries [][]byte) {
+	if entries, j.entries = j.entries, nil; len(entries) > 0 {
+		j.usual = len(entries[0])
+	}
+	return entries
 }
 
 func (j *journal) add(e *exact.Entry) {
 	const longestEntry = 64 + MaxIDLen
 	last := len(j.entries) - 1
 	if last < 0 || len(j.entries[last]) > MaxJournalEntry-longestEntry {
-		j.entries, j.coder = append(j.entries, append(make([]byte, 0, 1024), journalIDs)), exact.Coder{}
+		entry := append(make([]byte, 0, min(j.usual+j.usual/2+longestEntry, MaxJournalEntry)), journalIDs)
+		j.entries, j.coder = append(j.entries, entry), exact.Coder{}
 		last++
 	}
 	j.entries[last] = j.coder.Append(j.entries[last], e)
@@ -57,7 +66,7 @@ func (s *Store) Prepare(clocks Clocks) (change Change, err error) {
 	if s.prepared != nil {
 		return Change{}, errors.New("a prepared change is waiting for Commit or Rollback")
 	}
-	change.IDs, s.journal = s.journal.entries, journal{}
+	change.IDs = s.journal.take()
 	if capacity := s.nextCapacity(clocks); capacity > 0 {
 		b := beginning{
 			heading:       heading{Number: s.newest().Number + 1, Capacity: capacity, Opened: max(clocks.Highest, 0)},

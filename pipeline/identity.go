@@ -9,8 +9,13 @@ import (
 
 // idReader applies a rule to Kafka's records, without allocating. It is for one goroutine.
 type idReader struct {
-	rule   *dedup.Rule
-	record dedup.Record
+	rule         *dedup.Rule
+	needsHeaders bool
+	record       dedup.Record
+}
+
+func newIDReader(rule *dedup.Rule) idReader {
+	return idReader{rule: rule, needsHeaders: rule.NeedsHeaders()}
 }
 
 func (r *idReader) load(record *batch.Record, withHeaders bool) error {
@@ -28,7 +33,7 @@ func (r *idReader) load(record *batch.Record, withHeaders bool) error {
 }
 
 func (r *idReader) appendID(dst dedup.ID, record *batch.Record) (dedup.ID, dedup.NoID, error) {
-	if err := r.load(record, r.rule.NeedsHeaders()); err != nil {
+	if err := r.load(record, r.needsHeaders); err != nil {
 		return dst, dedup.HasID, err
 	}
 	id, reason := r.rule.AppendID(dst, &r.record)

@@ -39,7 +39,7 @@ func (m *member) sample(ctx context.Context, input wire.Topic) error {
 	if err != nil {
 		return err
 	}
-	s := &sampler{member: m, reader: idReader{rule: m.rule}, keptAt: map[string]int64{}}
+	s := &sampler{member: m, reader: newIDReader(m.rule), keptAt: map[string]int64{}}
 	each := max(sampleRecords/int64(input.Partitions), 20)
 	reached := map[int32]int64{}
 	for _, index := range indexes {

@@ -45,7 +45,7 @@ func newWorker(s *session, partition int32, home *lane.Lane) *worker {
 	at, _ := home.Position(partition) // a new partition begins at zero
 	w := &worker{
 		session: s, partition: partition, home: home, skips: s.config.skipsIn(partition), chunks: newQueue[wire.Chunk](),
-		reader: idReader{rule: s.rule}, clock: resumeClock(at.Clock), latest: at.Latest,
+		reader: newIDReader(s.rule), clock: resumeClock(at.Clock), latest: at.Latest,
 	}
 	w.committed.Store(at.Next)
 	w.reached.Store(at.Clock)

@@ -50,7 +50,7 @@ func (t *Table) Mark() Mark {
 // Add appends an entry.
 func (t *Table) Add(key uint64, e *Entry) {
 	start := len(t.buffer)
-	t.buffer = t.coder.Append(t.buffer, e)
+	t.buffer = t.coder.Append(doubled(t.buffer, pageSize), e)
 	if len(t.buffer)-start/pageSize*pageSize > pagePayload {
 		t.buffer, t.coder = padToPage(t.buffer[:start]), Coder{}
 		t.buffer = t.coder.Append(t.buffer, e)
@@ -168,7 +168,7 @@ func (t *Table) spill(end int64, index bool) (err error) {
 		return nil
 	}
 	count := t.recent.before(end)
-	slots := sorted(slices.Clone(t.recent.slots[:count]))
+	slots := sorted(t.recent.slots[:count]) // spoils them, but they are dropped below
 	r, err := writeRun(t.dir, func(write func([]slot) error) error { return write(slots) })
 	if err != nil {
 		return err
