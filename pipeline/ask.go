@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
 )
 
 // How long a worker waits for an answer before it asks again, at first and at most.
@@ -41,7 +42,7 @@ func (w *worker) hear(answer claim.Answer) {
 	w.askerMu.Lock()
 	defer w.askerMu.Unlock()
 	if int(answer.Lane) < len(w.askers) && w.askers[answer.Lane] != nil && w.askers[answer.Lane].Hear(answer) {
-		signal(w.heard)
+		pool.Signal(w.heard)
 	}
 }
 
@@ -67,7 +68,7 @@ func (w *worker) takeAnswer(index int, to int64, drops []claim.Drop) (_ []claim.
 // deliverHeld delivers the stretches in order, each once its answers are in. It never waits inside a transaction.
 func (w *worker) deliverHeld(ctx context.Context) error {
 	for {
-		held, err := w.held.drain(ctx)
+		held, err := w.held.Drain(ctx)
 		if err != nil {
 			return err
 		}

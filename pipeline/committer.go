@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -36,7 +37,7 @@ func newCommitter(s *session) *committer {
 }
 
 // notify says that a lane may have something to commit.
-func (c *committer) notify() { signal(c.wake) }
+func (c *committer) notify() { pool.Signal(c.wake) }
 
 func (c *committer) current() *transaction {
 	c.gate.RLock()

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 // Scope is where a record's copies are looked for.
@@ -99,7 +97,7 @@ func (c *Config) complete() (*dedup.Rule, error) {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	rule, err := dedup.ParseRule(c.ID)
-	faults := []error{err, c.checkNames()}
+	faults := []error{err, wire.CheckBrokers(c.Brokers), c.checkNames()}
 	require := func(holds bool, fault string) {
 		if !holds {
 			faults = append(faults, errors.New(fault))
@@ -109,12 +107,6 @@ func (c *Config) complete() (*dedup.Rule, error) {
 		cache, err := os.UserCacheDir()
 		require(err == nil, fmt.Sprintf("there is no default for --state-dir (%v): give one", err))
 		c.StateDir = filepath.Join(cache, "kdedup")
-	}
-	require(len(c.Brokers) > 0, "--brokers is empty: give HOST:PORT of one broker or more")
-	for _, broker := range c.Brokers {
-		host, port, _ := net.SplitHostPort(broker)
-		number, err := strconv.ParseUint(port, 10, 16)
-		require(err == nil && number > 0 && host != "", fmt.Sprintf("--brokers has %q, want HOST:PORT such as localhost:9092", broker))
 	}
 	require(c.Window >= time.Millisecond, fmt.Sprintf("--window is %v, want at least 1ms", c.Window))
 	require(c.Scope == "" || c.Scope == ScopeTopic || c.Scope == ScopePartition, fmt.Sprintf("--scope is %q, want topic or partition", c.Scope))
@@ -129,17 +121,8 @@ func (c *Config) complete() (*dedup.Rule, error) {
 	return rule, errors.Join(faults...)
 }
 
-var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
-
 func (c *Config) checkNames() error {
-	const longestTopic = 249
-	check := func(flag, name string, longest int) error {
-		if !legalName.MatchString(name) || len(name) > longest || name == "." || name == ".." {
-			return fmt.Errorf("%s is %q, want 1 to %d letters, digits, '.', '_' or '-'", flag, name, longest)
-		}
-		return nil
-	}
-	if err := errors.Join(check("--input", c.Input, longestTopic), check("--output", c.Output, longestTopic)); err != nil {
+	if err := errors.Join(wire.CheckName("--input", c.Input, wire.LongestTopic), wire.CheckName("--output", c.Output, wire.LongestTopic)); err != nil {
 		return err
 	}
 	if c.Input == c.Output {
@@ -150,5 +133,5 @@ func (c *Config) checkNames() error {
 			return fmt.Errorf("topic %q would also be an internal topic of the group: choose another --group", topic)
 		}
 	}
-	return check("--group", c.Group, longestTopic-len(c.inboxTopic())+len(c.Group))
+	return wire.CheckName("--group", c.Group, wire.LongestTopic-len(c.inboxTopic())+len(c.Group))
 }

@@ -134,7 +134,7 @@ func (s *sorter) sortRecord(r *batch.Record, codec batch.Codec, clock int64) (er
 
 func (s *sorter) sortEvent(r *batch.Record, event dedup.Event) error {
 	st, before := s.st, len(s.st.ids)
-	ids, reason, err := s.reader.appendID(st.ids, r)
+	ids, reason, err := s.reader.AppendID(st.ids, r)
 	if err == nil && reason != dedup.HasID && s.config.NoID == NoIDFail {
 		err = fmt.Errorf("it has no id (%v), and --no-id is fail", reason)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -15,7 +16,7 @@ import (
 // whatever is lost is asked for again.
 type mail struct {
 	*session
-	outbox *queue[letter]
+	outbox *pool.Queue[letter]
 	// Times in milliseconds:
 	sending atomic.Int64 // when the write under way began, or 0
 	warned  atomic.Int64
@@ -26,24 +27,24 @@ type letter struct {
 	value []byte
 }
 
-func newMail(s *session) *mail { return &mail{session: s, outbox: newQueue[letter]()} }
+func newMail(s *session) *mail { return &mail{session: s, outbox: pool.NewQueue[letter]()} }
 
 func (m *mail) postClaims(claims []claim.Claim) {
 	for _, c := range claims {
-		m.outbox.push(letter{c.Lane, c.Encode(m.definition.Epoch)})
+		m.outbox.Push(letter{c.Lane, c.Encode(m.definition.Epoch)})
 	}
 }
 
 func (m *mail) postAnswers(answers []claim.Answer) {
 	for _, a := range answers {
-		m.outbox.push(letter{m.definition.Home(a.Partition), a.Encode(m.definition.Epoch)})
+		m.outbox.Push(letter{m.definition.Home(a.Partition), a.Encode(m.definition.Epoch)})
 	}
 }
 
 // send writes what has gathered, one batch per lane, for all of the member's partitions together.
 func (m *mail) send(ctx context.Context) error {
 	for {
-		letters, err := m.outbox.drain(ctx)
+		letters, err := m.outbox.Drain(ctx)
 		if err != nil {
 			return err
 		}

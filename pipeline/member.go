@@ -80,10 +80,10 @@ func (m *member) generation(ctx context.Context, g wire.Generation) error {
 }
 
 // recoverSessions runs sessions until the generation ends, or one fails in a way that another would too.
-func (m *member) recoverSessions(ctx context.Context, identity wire.Member, run, follow []int32) error {
+func (m *member) recoverSessions(ctx context.Context, seat wire.Member, run, follow []int32) error {
 	const mostSetbacks = 20
 	for {
-		s := &session{member: m, identity: identity, run: run, follow: follow}
+		s := &session{member: m, seat: seat, run: run, follow: follow}
 		err := s.work(ctx)
 		doubt := errors.As(err, &doubtError{}) && !wire.Forbidden(err)
 		switch {

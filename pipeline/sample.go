@@ -9,6 +9,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -22,7 +23,7 @@ const (
 type sampler struct {
 	*member
 	mu                          sync.Mutex
-	reader                      idReader
+	reader                      *identity.Reader
 	keptAt                      map[string]int64
 	fields                      []string
 	records, withID, duplicates int
@@ -39,7 +40,7 @@ func (m *member) sample(ctx context.Context, input wire.Topic) error {
 	if err != nil {
 		return err
 	}
-	s := &sampler{member: m, reader: newIDReader(m.rule), keptAt: map[string]int64{}}
+	s := &sampler{member: m, reader: identity.NewReader(m.rule), keptAt: map[string]int64{}}
 	each := max(sampleRecords/int64(input.Partitions), 20)
 	reached := map[int32]int64{}
 	for _, index := range indexes {
@@ -86,7 +87,7 @@ func (s *sampler) try(partition int32, record *batch.Record) error {
 		return nil
 	}
 	s.records, s.bytes = s.records+1, s.bytes+len(record.Body)
-	id, reason, err := s.reader.appendID(nil, record)
+	id, reason, err := s.reader.AppendID(nil, record)
 	if err != nil {
 		return err
 	}
@@ -110,15 +111,13 @@ func (s *sampler) noteFields(record *batch.Record) error {
 	if s.records > recordsLookedAt {
 		return nil
 	}
-	if err := s.reader.load(record, true); err != nil {
-		return err
-	}
-	for _, field := range dedup.Fields(&s.reader.record) {
+	fields, err := s.reader.Fields(record)
+	for _, field := range fields {
 		if len(s.fields) < fieldsShown && !slices.Contains(s.fields, field) {
 			s.fields = append(s.fields, field)
 		}
 	}
-	return nil
+	return err
 }
 
 func (s *sampler) judge() error {

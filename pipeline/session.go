@@ -30,7 +30,7 @@ const drainTimeout = 5 * time.Second
 // session is a member's work under one fencing of its lanes. Nothing that it has not committed outlives it.
 type session struct {
 	*member
-	identity    wire.Member
+	seat        wire.Member
 	run, follow []int32 // sorted lanes
 
 	indexes  []int32 // of all the input's partitions
@@ -67,7 +67,7 @@ func (s *session) work(ctx context.Context) error {
 		return err
 	}
 	s.shelf.saveSoon()
-	s.log.Info("lanes ready", "lanes", len(s.run), "of", s.definition.Lanes, "partitions", len(s.workers), "generation", s.identity.Generation)
+	s.log.Info("lanes ready", "lanes", len(s.run), "of", s.definition.Lanes, "partitions", len(s.workers), "generation", s.seat.Generation)
 	s.meter.update(func(stats *Stats) { stats.Lanes = len(s.run) })
 	defer s.meter.update(func(stats *Stats) { stats.Lanes = 0 })
 	return s.flow(ctx, inboxEnds)
@@ -104,7 +104,7 @@ func (s *session) fence(ctx context.Context) error {
 	if len(s.run) == 0 {
 		return nil
 	}
-	if err := s.client.Confirm(ctx, s.identity); err != nil {
+	if err := s.client.Confirm(ctx, s.seat); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -175,7 +175,7 @@ func (s *session) fetchInput(ctx context.Context) error {
 		Rank:    func(index int32) int64 { return s.workers[index].reached.Load() },
 		Deleted: func(index int32, gone wire.Span) error { return s.workers[index].passDeleted(gone) },
 		Handle: func(chunk wire.Chunk) error {
-			s.workers[chunk.Partition].chunks.push(chunk)
+			s.workers[chunk.Partition].chunks.Push(chunk)
 			return nil
 		},
 	})

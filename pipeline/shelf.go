@@ -17,6 +17,7 @@ import (
 
 	"github.com/kdedup/kdedup/checkpoint"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -181,7 +182,7 @@ func save(l *lane.Lane) error {
 }
 
 // saveSoon asks for checkpoints now, which also finds a disk that takes no writes before much work is done.
-func (s *shelf) saveSoon() { signal(s.wake) }
+func (s *shelf) saveSoon() { pool.Signal(s.wake) }
 
 // keep saves checkpoints at intervals, and deletes the files of lanes that have long been elsewhere.
 func (s *shelf) keep(ctx context.Context) error {

@@ -135,7 +135,7 @@ func (s *session) transact(ctx context.Context, writes wire.Writes, offsets map[
 				offsets[p] = wire.Committed{Offset: spans[len(spans)-1].To + 1} // past the marker, so that tools show no lag
 			}
 		}
-		err = s.producer.Commit(ctx, s.identity, offsets)
+		err = s.producer.Commit(ctx, s.seat, offsets)
 	}
 	if err != nil {
 		return nil, doubtError{err}

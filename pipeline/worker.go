@@ -8,7 +8,9 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -19,14 +21,14 @@ type worker struct {
 	partition int32
 	home      *lane.Lane
 	skips     skips
-	chunks    *queue[wire.Chunk]
+	chunks    *pool.Queue[wire.Chunk]
 
 	committed atomic.Int64 // offset
 	end       atomic.Int64 // of the partition, as last seen
 	reached   atomic.Int64 // the time of the last batch that was read
 
 	// For reading:
-	reader  idReader
+	reader  *identity.Reader
 	clock   clock
 	latest  int64
 	spans   []int // where each batch of a stretch ends in its data
@@ -35,7 +37,7 @@ type worker struct {
 	// For delivering:
 	drops []claim.Drop
 
-	held    *queue[*stretch]
+	held    *pool.Queue[*stretch]
 	askerMu sync.Mutex
 	askers  []*claim.Asker // by lane; nil for this member's own, and altogether if it needs no other's
 	heard   chan struct{}
@@ -44,13 +46,13 @@ type worker struct {
 func newWorker(s *session, partition int32, home *lane.Lane) *worker {
 	at, _ := home.Position(partition) // a new partition begins at zero
 	w := &worker{
-		session: s, partition: partition, home: home, skips: s.config.skipsIn(partition), chunks: newQueue[wire.Chunk](),
-		reader: newIDReader(s.rule), clock: resumeClock(at.Clock), latest: at.Latest,
+		session: s, partition: partition, home: home, skips: s.config.skipsIn(partition), chunks: pool.NewQueue[wire.Chunk](),
+		reader: identity.NewReader(s.rule), clock: resumeClock(at.Clock), latest: at.Latest,
 	}
 	w.committed.Store(at.Next)
 	w.reached.Store(at.Clock)
 	if !s.definition.PerPartition && len(s.run) < len(s.lanes) {
-		w.held, w.heard, w.askers = newQueue[*stretch](), make(chan struct{}, 1), make([]*claim.Asker, len(s.lanes))
+		w.held, w.heard, w.askers = pool.NewQueue[*stretch](), make(chan struct{}, 1), make([]*claim.Asker, len(s.lanes))
 		for index, l := range s.lanes {
 			if l == nil {
 				w.askers[index] = claim.NewAsker(int32(index), partition, at.Next)
@@ -64,7 +66,7 @@ func (w *worker) asks() bool { return w.askers != nil }
 
 func (w *worker) read(ctx context.Context) error {
 	for {
-		chunks, err := w.chunks.drain(ctx)
+		chunks, err := w.chunks.Drain(ctx)
 		if err != nil {
 			return err
 		}
@@ -101,7 +103,7 @@ func (w *worker) readStretch(ctx context.Context, chunk *wire.Chunk, queued bool
 	}
 	stop = st.fault != nil
 	w.ask(st)
-	w.held.push(st)
+	w.held.Push(st)
 	return stop, nil
 }
 

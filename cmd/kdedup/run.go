@@ -14,13 +14,11 @@ import (
 )
 
 type runCommand struct {
-	Brokers []string   `required:"" placeholder:"HOST:PORT" help:"Some of the cluster's brokers."`
-	Input   string     `required:"" placeholder:"TOPIC" help:"The topic to read."`
-	Output  string     `required:"" placeholder:"TOPIC" help:"The topic to write. It is created if it is missing."`
-	ID      []string   `required:"" sep:"none" placeholder:"PART" help:"Where a record's id is: key, value, header:NAME or json:PATH. Repeat it for a composite id. A,B takes the first that is present."`
-	Window  windowFlag `default:"24h" help:"Copies less than this far apart are duplicates: 90s, 24h, 7d or forever."`
-	Scope   string     `placeholder:"topic|partition" help:"Where copies are looked for (default: topic, or partition for a compacted input)."`
-	NoID    string     `name:"no-id" placeholder:"forward|fail" help:"What becomes of a record with no id (default: forward, but a new group refuses an input in which it finds no id at all)."`
+	clusterFlags
+	Input  string `required:"" placeholder:"TOPIC" help:"The topic to read."`
+	Output string `required:"" placeholder:"TOPIC" help:"The topic to write. It is created if it is missing."`
+	ruleFlags
+	NoID string `name:"no-id" placeholder:"forward|fail" help:"What becomes of a record with no id (default: forward, but a new group refuses an input in which it finds no id at all)."`
 
 	Group    string          `placeholder:"NAME" help:"The consumer group, which also names the internal topics (default: kdedup-INPUT-OUTPUT)."`
 	Start    pipeline.Start  `placeholder:"WHERE" help:"Where a new group begins: earliest (the default), latest, a time such as 2027-01-31T08:00:00Z, or group:NAME."`
@@ -47,26 +45,6 @@ Examples:
   kdedup run --brokers localhost:9092 --input dump --output unique --id value --window forever --until-end`
 }
 
-type windowFlag time.Duration
-
-func (w *windowFlag) UnmarshalText(text []byte) error {
-	window, err := dedup.ParseWindow(string(text))
-	*w = windowFlag(window)
-	return err
-}
-
-type sizeFlag int
-
-func (s *sizeFlag) UnmarshalText(text []byte) error {
-	const tebibyte = 1 << 40
-	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size == 0 || size > tebibyte {
-		return fmt.Errorf("%q is not a size such as 256MiB", text)
-	}
-	*s = sizeFlag(size)
-	return nil
-}
-
 func (c *runCommand) config(log *slog.Logger) pipeline.Config {
 	return pipeline.Config{
 		Brokers: c.Brokers, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
@@ -84,7 +62,7 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 			c.ReportInterval, c.CheckpointInterval, c.SessionTimeout)}
 	}
 	screen := newScreen(con.err)
-	log := slog.New(slog.NewTextHandler(screen, nil))
+	log := screen.logger()
 	member, err := pipeline.New(c.config(log))
 	if err != nil {
 		return usageError{err}

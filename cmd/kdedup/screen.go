@@ -2,8 +2,10 @@ package main
 
 import (
 	"io"
+	"log/slog"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
@@ -17,9 +19,10 @@ type screen struct {
 	out        io.Writer
 	isTerminal bool
 
-	mu   sync.Mutex
-	task string
-	bar  *progressbar.ProgressBar
+	mu    sync.Mutex
+	task  string
+	drawn time.Time
+	bar   *progressbar.ProgressBar
 }
 
 func newScreen(out io.Writer) *screen {
@@ -37,6 +40,14 @@ func (s *screen) Write(line []byte) (int, error) {
 	return s.out.Write(line)
 }
 
+// logger returns one whose lines share the screen with the bar.
+func (s *screen) logger() *slog.Logger { return slog.New(slog.NewTextHandler(s, nil)) }
+
+// follow returns a function that shows a task's progress, and one that removes the bar.
+func (s *screen) follow(task string) (show func(pipeline.Progress), remove func()) {
+	return func(progress pipeline.Progress) { s.show(task, progress) }, func() { s.show("", pipeline.Progress{}) }
+}
+
 // show draws a task's progress. No task removes the bar.
 func (s *screen) show(task string, progress pipeline.Progress) {
 	s.mu.Lock()
@@ -45,9 +56,10 @@ func (s *screen) show(task string, progress pipeline.Progress) {
 		_ = s.bar.Clear()
 		s.bar = nil
 	}
-	if s.task = task; task == "" || !s.isTerminal {
+	if s.task = task; task == "" || !s.isTerminal || time.Since(s.drawn) < 100*time.Millisecond {
 		return
 	}
+	s.drawn = time.Now()
 	const steps = 1000
 	if s.bar == nil {
 		s.bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(s.out), progressbar.OptionSetDescription(task),

@@ -1,4 +1,4 @@
-// Package pool recycles large byte buffers, so that the data path makes no garbage.
+// Package pool manages the data path's memory: recycled buffers, budgets, and the queues that those bound.
 package pool
 
 import (
