@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 )
@@ -44,6 +45,31 @@ func (c *Client) DeleteGroup(group string) {
 		deleted, err := c.admin.DeleteGroup(c.context(), group)
 		return errors.Join(err, deleted.Err)
 	})
+}
+
+// HasGroup reports whether Kafka's tools would list a group.
+func (c *Client) HasGroup(group string) bool {
+	c.t.Helper()
+	groups, err := c.admin.ListGroups(c.context())
+	c.check(err)
+	_, listed := groups[group]
+	return listed
+}
+
+// Join adds a plain consumer of a topic to a group, until leave is called. It commits nothing.
+func (c *Client) Join(group, topic string) (leave func()) {
+	c.t.Helper()
+	consumer := c.connect(kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit())
+	await.Until(c.t, "a consumer to join group "+group, func() error {
+		if _, owners := c.Members(group, topic); owners == 0 {
+			return errors.New("nobody owns a partition")
+		}
+		return nil
+	})
+	return func() {
+		c.t.Helper()
+		c.check(consumer.LeaveGroupContext(c.context()))
+	}
 }
 
 // Members counts a group's members, and those of them that Kafka's tools would show as owning partitions of the topic.

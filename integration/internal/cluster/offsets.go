@@ -43,11 +43,17 @@ func (c *Client) Ends(topic string) Offsets {
 	return c.list(c.admin.ListEndOffsets, topic)
 }
 
+// Stable returns how far a read_committed consumer can read a topic.
+func (c *Client) Stable(topic string) Offsets {
+	c.t.Helper()
+	return c.list(c.admin.ListCommittedOffsets, topic)
+}
+
 // AwaitStable waits until no transaction is open in a topic. Markers arrive a moment after a commit or abort returns.
 func (c *Client) AwaitStable(topic string) {
 	c.t.Helper()
 	await.Until(c.t, "the transactions in "+topic+" to end", func() error {
-		stable := c.list(c.admin.ListCommittedOffsets, topic)
+		stable := c.Stable(topic)
 		if ends := c.Ends(topic); !stable.Reached(ends) {
 			return fmt.Errorf("it is stable up to %v of %v", stable, ends)
 		}

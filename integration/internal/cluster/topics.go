@@ -84,6 +84,21 @@ func (c *Client) Config(topic string) Config {
 	return config
 }
 
+// Configure changes one of a topic's settings, and returns once the broker shows it.
+func (c *Client) Configure(topic, name, value string) {
+	c.t.Helper()
+	altered, err := c.admin.AlterTopicConfigs(c.context(), []kadm.AlterConfig{{Op: kadm.SetConfig, Name: name, Value: &value}}, topic)
+	c.check(err)
+	resource, err := altered.On(topic, nil)
+	c.check(err, resource.Err)
+	await.Until(c.t, "the new "+name+" of "+topic, func() error {
+		if got := c.Config(topic)[name]; got != value {
+			return fmt.Errorf("it is %q, want %q", got, value)
+		}
+		return nil
+	})
+}
+
 // DeleteRecords deletes what lies before an offset, as retention would.
 func (c *Client) DeleteRecords(topic string, partition int32, before int64) {
 	c.t.Helper()

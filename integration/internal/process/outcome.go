@@ -69,25 +69,42 @@ func (p *Process) WantLogged(words ...string) {
 
 // Summary is what `kdedup run --json` prints at exit.
 type Summary struct {
-	Read       int `json:"read"`
-	Kept       int `json:"kept"`
-	Dropped    int `json:"dropped"`
-	Skipped    int `json:"skipped"`
-	NoID       int `json:"no_id"`
-	Late       int `json:"late"`
-	Tombstones int `json:"tombstones"`
-	Replayed   int `json:"replayed"`
+	Read         int `json:"read"`
+	Kept         int `json:"kept"`
+	Dropped      int `json:"dropped"`
+	DeadLettered int `json:"dead_lettered"`
+	Skipped      int `json:"skipped"`
+	NoID         int `json:"no_id"`
+	Late         int `json:"late"`
+	Tombstones   int `json:"tombstones"`
+	Replayed     int `json:"replayed"`
 }
 
 // Summary decodes the stdout of a process that has exited, and checks that the counts add up.
 func (p *Process) Summary() Summary {
 	p.t.Helper()
-	var s Summary
-	if err := json.Unmarshal([]byte(p.Stdout()), &s); err != nil {
-		p.t.Fatalf("stdout is not one JSON object: %v", err)
-	}
-	if s.Read != s.Kept+s.Dropped+s.Skipped || s.NoID+s.Late+s.Tombstones > s.Kept {
+	s := Result[Summary](p)
+	if s.Read != s.Kept+s.Dropped+s.DeadLettered+s.Skipped || s.NoID+s.Late+s.Tombstones > s.Kept+s.DeadLettered {
 		p.t.Errorf("the summary does not add up: %+v", s)
 	}
 	return s
+}
+
+// Result decodes what a process that has exited printed for --json.
+func Result[T any](p *Process) (result T) {
+	p.t.Helper()
+	if err := json.Unmarshal([]byte(p.Stdout()), &result); err != nil {
+		p.t.Fatalf("stdout is not one JSON object of the expected shape: %v", err)
+	}
+	return result
+}
+
+// WantPrinted requires all the given words on stdout.
+func (p *Process) WantPrinted(words ...string) {
+	p.t.Helper()
+	for _, word := range words {
+		if !strings.Contains(p.Stdout(), word) {
+			p.t.Errorf("stdout does not mention %q", word)
+		}
+	}
 }

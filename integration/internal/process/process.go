@@ -2,6 +2,7 @@
 package process
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,8 +26,14 @@ type Process struct {
 // Start runs a command until it exits or the test ends. If the test fails, the command's output is shown.
 func Start(t testing.TB, command ...string) *Process {
 	t.Helper()
+	return StartWithStdin(t, nil, command...)
+}
+
+// StartWithStdin is Start for a command that reads. A nil stdin is the null device.
+func StartWithStdin(t testing.TB, stdin io.Reader, command ...string) *Process {
+	t.Helper()
 	p := &Process{t: t, cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = dieWithParent()
 	// kdedup would take the developer's own KDEDUP_* variables as flags.
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KDEDUP_") })
@@ -63,6 +70,9 @@ func (p *Process) Log() string { return p.stderr.String() }
 // Stdout is what the process has written to stdout so far.
 func (p *Process) Stdout() string { return p.stdout.String() }
 
+// Done is closed once the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.exited }
+
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {
@@ -95,10 +105,16 @@ func (p *Process) Resume() {
 	p.signal(syscall.SIGCONT)
 }
 
+// Terminate sends SIGTERM.
+func (p *Process) Terminate() {
+	p.t.Helper()
+	p.signal(syscall.SIGTERM)
+}
+
 // Stop sends SIGTERM and requires a clean exit.
 func (p *Process) Stop() *Process {
 	p.t.Helper()
-	p.signal(syscall.SIGTERM)
+	p.Terminate()
 	return p.WantSuccess()
 }
 
