@@ -23,27 +23,53 @@ func (s *Store) Decide(events []Event, verdicts []Verdict) error {
 	if len(verdicts) < len(events) {
 		return fmt.Errorf("%d events, but room for %d verdicts", len(events), len(verdicts))
 	}
+	s.batch.present = slices.Grow(s.batch.present[:0], len(s.generations))[:len(s.generations)]
+	return s.inBatches(events, func(some []Event) error {
+		own := verdicts[:len(some)]
+		verdicts = verdicts[len(some):]
+		return s.decideBatch(some, own)
+	})
+}
+
+// Remember counts events as kept without deciding anything: they were delivered, duplicates or not.
+func (s *Store) Remember(events []Event) error {
+	return s.inBatches(events, func(some []Event) error {
+		s.warm(len(some))
+		for i := range some {
+			entry := some[i].entry()
+			s.keep(s.batch.hashes[i], s.indexKey(&entry), &entry)
+		}
+		return nil
+	})
+}
+
+// inBatches checks the events, and passes them on a batch at a time, with their hashes in the scratch space.
+func (s *Store) inBatches(events []Event, handle func([]Event) error) error {
 	for i := range events {
 		if err := events[i].check(); err != nil {
 			return err
 		}
 	}
-	s.batch.present = slices.Grow(s.batch.present[:0], len(s.generations))[:len(s.generations)]
 	for some := range slices.Chunk(events, batchSize) {
-		if err := s.decideBatch(some, verdicts); err != nil {
+		for i := range some {
+			entry := some[i].entry()
+			s.batch.hashes[i] = s.filterHash(&entry)
+		}
+		if err := handle(some); err != nil {
 			return err
 		}
-		verdicts = verdicts[len(some):]
 	}
 	return nil
 }
 
+// warm brings into the cache, together, the filter words that the batch's first hashes are about to set.
+func (s *Store) warm(count int) {
+	var present [batchSize]bool
+	s.newest().filter.TestHashes(s.batch.hashes[:count], present[:count])
+}
+
 func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 	hashes, present := s.batch.hashes[:len(events)], s.batch.present
-	for i := range events {
-		entry := events[i].entry()
-		hashes[i] = s.filterHash(&entry)
-	}
 	for n, g := range s.generations {
 		g.filter.TestHashes(hashes, present[n][:len(events)])
 	}
@@ -69,6 +95,17 @@ func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 	return nil
 }
 
+// Repeats reports whether a kept event with the same id makes event a duplicate.
+func (o Options) Repeats(event, kept Event) bool {
+	if kept.Origin.Partition != event.Origin.Partition {
+		return !o.PerPartition && windowOf(o.Window).joins(kept.Time, event.Time)
+	}
+	return kept.Origin.Offset < event.Origin.Offset && !event.disregards(kept.Origin.Offset) && windowOf(o.Window).joins(kept.Time, event.Time)
+}
+
+// disregards reports whether a tombstone lies between the event and an offset of its partition.
+func (e *Event) disregards(offset int64) bool { return e.Since != 0 && offset < e.Since }
+
 // check is the exact check: it looks in g for a kept event that makes event a duplicate.
 func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64) (verdict Verdict, err error) {
 	lowest, highest := s.window.bucket(g.Earliest), s.window.bucket(g.Latest)
@@ -81,7 +118,7 @@ func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64)
 			switch {
 			case kept.Tombstone, s.options.PerPartition && !samePartition, s.window.bucket(kept.Time) != bucket:
 				return true
-			case samePartition && kept.Offset < event.Since:
+			case samePartition && event.disregards(kept.Offset):
 				// Older copies in this bucket are of this partition too, or kept would have been their duplicate.
 				// Stopping here keeps a key that is deleted and set again and again from costing quadratic time.
 				return false

@@ -6,7 +6,7 @@ import (
 	"github.com/kdedup/kdedup/dedup/internal/exact"
 )
 
-// Origin is where a record stands in its stream.
+// Origin is where a record stands in its stream. Offsets below -1 suit records that came before the stream began.
 type Origin struct {
 	Partition int32
 	Offset    int64
@@ -17,8 +17,8 @@ type Event struct {
 	ID     ID
 	Time   int64
 	Origin Origin
-	// Since says that kept events of the same partition with a lower offset do not count against this one.
-	// It comes from [Store.LastTombstone], and is zero in a stream with no tombstones.
+	// Since, unless it is zero, says that kept events of the same partition with a lower offset do not count
+	// against this one. It comes from [Store.Since].
 	Since int64
 }
 
@@ -52,18 +52,20 @@ func AppendEvents(dst []byte, events []Event) []byte {
 
 // ParseEvents appends to dst the events of one call of [AppendEvents]. Their ids point into src.
 func ParseEvents(dst []Event, src []byte) ([]Event, error) {
+	err := eachEvent(src, func(e Event, _ bool) error {
+		dst = append(dst, e)
+		return e.check()
+	})
+	return dst, err
+}
+
+func eachEvent(src []byte, visit func(e Event, tombstone bool) error) (err error) {
 	var coder exact.Coder
 	var e exact.Entry
-	for len(src) > 0 {
-		var err error
-		if src, err = coder.Next(src, &e); err != nil {
-			return nil, err
+	for len(src) > 0 && err == nil {
+		if src, err = coder.Next(src, &e); err == nil {
+			err = visit(Event{ID: e.ID, Time: e.Time, Origin: Origin{e.Partition, e.Offset}, Since: e.Since}, e.Tombstone)
 		}
-		event := Event{ID: e.ID, Time: e.Time, Origin: Origin{e.Partition, e.Offset}, Since: e.Since}
-		if err := event.check(); err != nil {
-			return nil, err
-		}
-		dst = append(dst, event)
 	}
-	return dst, nil
+	return err
 }

@@ -28,11 +28,14 @@ type past struct {
 // LateBefore returns the time below which a kept event is late: its original may have been forgotten.
 // It is zero until something is.
 func (s *Store) LateBefore() int64 {
-	if s.past.Oldest == 0 {
+	if s.past.Oldest == 0 && s.past.Stamp == 0 {
 		return 0
 	}
 	return s.window.after(s.past.Stamp)
 }
+
+// Miss says that kept events up to a time may be unknown to the store, as if they had expired. It counts from the next commit.
+func (s *Store) Miss(through int64) { s.missed = max(s.missed, through) }
 
 func (s *Store) minCapacity() int64 { return int64(s.options.Buffer/4 + 1) }
 
@@ -76,6 +79,7 @@ func stampOf(g *generation, clocks Clocks) int64 {
 // expired returns the past that the clock allows. Generations go in order, so that a journal can be cut at one point.
 func (s *Store) expired(lowest int64) past {
 	next := s.past
+	next.Stamp = max(next.Stamp, s.missed)
 	for _, g := range s.generations[:len(s.generations)-1] {
 		if s.window == endless || lowest < s.window.after(g.stamp) {
 			break

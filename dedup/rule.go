@@ -76,6 +76,12 @@ func (rule *Rule) ValueSuffices() bool {
 	return !slices.ContainsFunc(rule.parts, func(p rulePart) bool { return !p.reads(fromValue) && !p.reads(fromJSON) })
 }
 
+// OnlyKeyOrValue reports whether the rule reads nothing but the whole key and value.
+// In a stream of states such an id recurs by right: on, off, on.
+func (rule *Rule) OnlyKeyOrValue() bool {
+	return !slices.ContainsFunc(rule.parts, func(p rulePart) bool { return p.reads(fromHeader) || p.reads(fromJSON) })
+}
+
 func (p rulePart) reads(kind idSourceKind) bool {
 	return slices.ContainsFunc(p, func(s idSource) bool { return s.kind == kind })
 }
@@ -91,10 +97,15 @@ func (rule *Rule) AppendID(dst ID, r *Record) (ID, NoID) {
 			return dst, why
 		}
 	}
-	if len(id)-len(dst) > MaxIDLen {
-		id = appendDigest(id[:len(dst)], tagIDDigest, id[len(dst):])
+	return fitID(id, len(dst)), HasID
+}
+
+// fitID replaces the parts from start on by their digest, if they are too long together.
+func fitID(id ID, start int) ID {
+	if len(id)-start > MaxIDLen {
+		return appendDigest(id[:start], tagIDDigest, id[start:])
 	}
-	return id, HasID
+	return id
 }
 
 func (p rulePart) appendID(dst ID, r *Record, doc *jsonpath.Value) (ID, NoID) {
@@ -116,26 +127,36 @@ func (p rulePart) appendID(dst ID, r *Record, doc *jsonpath.Value) (ID, NoID) {
 }
 
 func (s *idSource) appendID(dst ID, r *Record, doc *jsonpath.Value) (ID, NoID) {
+	if s.kind != fromJSON {
+		text, present := s.bytes(r)
+		if !present {
+			return dst, NoIDMissing
+		}
+		return appendBytesPart(dst, text)
+	}
+	if *doc == nil {
+		var why NoID
+		if *doc, why = jsonIn(r.Value); why != HasID {
+			return dst, why
+		}
+	}
+	return appendJSONPart(dst, s.path.Find(*doc))
+}
+
+// bytes returns the key, value or header that the source names.
+func (s *idSource) bytes(r *Record) (text []byte, present bool) {
 	switch s.kind {
 	case fromKey:
-		return appendBytesPart(dst, r.Key)
+		return r.Key, true
 	case fromValue:
-		return appendBytesPart(dst, r.Value)
-	case fromHeader:
+		return r.Value, true
+	default:
 		for _, h := range slices.Backward(r.Headers) {
 			if string(h.Name) == s.header {
-				return appendBytesPart(dst, h.Value)
+				return h.Value, true
 			}
 		}
-		return dst, NoIDMissing
-	default:
-		if *doc == nil {
-			var why NoID
-			if *doc, why = jsonIn(r.Value); why != HasID {
-				return dst, why
-			}
-		}
-		return appendJSONPart(dst, s.path.Find(*doc))
+		return nil, false
 	}
 }
 

@@ -47,6 +47,7 @@ type Store struct {
 
 	committed point
 	prepared  *prepared
+	missed    int64
 	journal   journal
 	batch     batch
 }
@@ -145,7 +146,7 @@ func (s *Store) Rollback() {
 	g.table.Rollback(s.committed.mark)
 	g.contents = s.committed.contents
 	g.Tombstones = maps.Clone(g.Tombstones)
-	s.prepared, s.journal = nil, journal{}
+	s.prepared, s.journal, s.missed = nil, journal{}, 0
 }
 
 // Stats describes what a [Store] holds.

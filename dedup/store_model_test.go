@@ -163,7 +163,7 @@ func (tr *trial) decide(count, tombstoneOdds int) {
 			s.id = ""
 			tr.store.Tombstone([]byte(s.key), s.origin, tr.latest[partition])
 		} else {
-			since, err := tr.store.LastTombstone([]byte(s.key), s.origin)
+			since, err := tr.store.Since([]byte(s.key), s.origin)
 			tr.check(err)
 			events = append(events, dedup.Event{ID: dedup.AppendID(nil, []byte(s.id)), Time: s.time, Origin: s.origin, Since: since})
 		}

@@ -19,7 +19,7 @@ func (s *Store) Tombstone(key []byte, at Origin, latest int64) {
 	s.keep(s.filterHash(&e), s.indexKey(&e), &e)
 }
 
-// HasTombstones reports whether [Store.LastTombstone] can be other than zero in a partition.
+// HasTombstones reports whether [Store.Since] can be other than zero in a partition.
 func (s *Store) HasTombstones(partition int32) bool {
 	_, found := s.lastTombstoneIn(partition)
 	return found
@@ -35,10 +35,9 @@ func (s *Store) lastTombstoneIn(partition int32) (offset int64, found bool) {
 	return offset, found
 }
 
-// LastTombstone returns [Event.Since] for the record with this key and origin: the offset of the key's last
-// tombstone before it. If none is remembered, that of the partition's last forgotten one stands in, since it may
-// have been this key's.
-func (s *Store) LastTombstone(key []byte, before Origin) (int64, error) {
+// Since returns [Event.Since] for the record with this key and origin: the offset after the key's last tombstone
+// before it. If none is remembered, the partition's last forgotten one stands in, since it may have been this key's.
+func (s *Store) Since(key []byte, before Origin) (since int64, err error) {
 	var id [MaxIDLen]byte
 	wanted := exact.Entry{ID: AppendID(id[:0], key), Partition: before.Partition, Tombstone: true}
 	hash := s.filterHash(&wanted)
@@ -46,16 +45,18 @@ func (s *Store) LastTombstone(key []byte, before Origin) (int64, error) {
 		if len(g.Tombstones) == 0 || !g.filter.TestHash(hash) {
 			continue
 		}
-		offset := int64(-1)
-		err := g.table.Find(s.indexKey(&wanted), wanted.ID, func(e exact.Entry) bool {
+		err = g.table.Find(s.indexKey(&wanted), wanted.ID, func(e exact.Entry) bool {
 			if e.Tombstone && e.Partition == before.Partition && e.Offset < before.Offset {
-				offset = e.Offset
+				since = e.Offset + 1
 			}
-			return offset < 0
+			return since == 0
 		})
-		if err != nil || offset >= 0 {
-			return offset, err
+		if err != nil || since != 0 {
+			return since, err
 		}
 	}
-	return min(s.past.Tombstones[before.Partition], before.Offset), nil
+	if forgotten, found := s.past.Tombstones[before.Partition]; found {
+		since = min(forgotten+1, before.Offset)
+	}
+	return since, nil
 }

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -126,7 +128,10 @@ func (c *committer) finish(ctx context.Context) error {
 
 // closeOpen ends the open transaction, and returns it with each own lane's part.
 func (c *committer) closeOpen(lanes []*lane.Lane) (t *transaction, changes []lane.Change, err error) {
-	clocks := *c.clocks.Load()
+	var clocks dedup.Clocks
+	if known := c.clocks.Load(); known != nil {
+		clocks = *known
+	}
 	clocks.Wall = time.Now().UnixMilli()
 	c.gate.Lock()
 	defer c.gate.Unlock()
@@ -148,28 +153,29 @@ func (c *committer) commit(ctx context.Context) error {
 		return err
 	}
 	writes, offsets := wire.Writes{}, map[wire.Partition]wire.Committed{}
-	if err := t.finish(c.session, writes); err != nil {
+	if err := t.finish(&c.limits, writes); err != nil {
 		return err
 	}
 	for i, change := range changes {
 		if len(change.Records) > 0 {
-			writes[c.logPartition(lanes[i].Index())] = internalBatches(change.Records)
+			log := c.logPartition(lanes[i].Index())
+			writes[log], offsets[log] = internalBatches(change.Records), wire.Committed{Metadata: group.DescribeHolding(c.definition.Epoch, change.Holding)}
 		}
 		for index, at := range change.Moved {
-			offsets[c.inputPartition(index)] = mirror(c.definition.Epoch, at)
+			offsets[c.inputPartition(index)] = group.Mirror(c.definition.Epoch, at)
 		}
 	}
 	var written wire.Written
 	if len(writes) > 0 {
 		if written, err = c.transact(ctx, writes, offsets); err != nil {
-			return t.explain(c.session, err)
+			return t.explain(c.member, err)
 		}
 		c.hasCommitted = true
 		c.noteCommit(&t.counts)
 	}
 	for p, offset := range offsets {
-		if p.Topic == c.config.Input {
-			c.workers[p.Index].committed.Store(offset.Offset)
+		if w := c.workers[p.Index]; w != nil && p.Topic == c.config.Input {
+			w.committed.Store(offset.Offset)
 		}
 	}
 	for _, l := range lanes {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -27,8 +27,9 @@ type NoIDPolicy string
 
 // The zero NoIDPolicy forwards, but a new group refuses to start if no record of a sample has an id.
 const (
-	NoIDForward NoIDPolicy = "forward"
-	NoIDFail    NoIDPolicy = "fail"
+	NoIDForward    NoIDPolicy = "forward"
+	NoIDDeadLetter NoIDPolicy = "dead-letter"
+	NoIDFail       NoIDPolicy = "fail"
 )
 
 // Defaults for the fields of [Config] that are left zero.
@@ -58,6 +59,13 @@ type Config struct {
 	Window time.Duration
 	Scope  Scope
 	NoID   NoIDPolicy
+	// AllowKeyOrValueID permits an ID of only the key or value on a compacted input, where such an id may recur by right.
+	AllowKeyOrValueID bool
+
+	// Duplicates, if set, is a topic that gets the dropped records. It is created if it is missing.
+	Duplicates string
+	// DeadLetter is the same for records that the output would refuse, and those that NoID sends there.
+	DeadLetter string
 
 	// Group names the consumer group and the internal topics. The default is kdedup-INPUT-OUTPUT.
 	Group string
@@ -85,13 +93,15 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-func (c *Config) logTopic() string   { return c.Group + ".kdedup-log" }
-func (c *Config) inboxTopic() string { return c.Group + ".kdedup-inbox" }
+func defaultGroup(input, output string) string { return "kdedup-" + input + "-" + output }
+
+func (c *Config) logTopic() string   { return group.LogTopic(c.Group) }
+func (c *Config) inboxTopic() string { return group.InboxTopic(c.Group) }
 
 // complete fills in the defaults, and reports every fault.
 func (c *Config) complete() (*dedup.Rule, error) {
 	c.Window = cmp.Or(c.Window, DefaultWindow)
-	c.Group = cmp.Or(c.Group, "kdedup-"+c.Input+"-"+c.Output)
+	c.Group = cmp.Or(c.Group, defaultGroup(c.Input, c.Output))
 	c.CheckpointInterval = cmp.Or(c.CheckpointInterval, DefaultCheckpointInterval)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, DefaultSessionTimeout)
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
@@ -104,13 +114,13 @@ func (c *Config) complete() (*dedup.Rule, error) {
 		}
 	}
 	if c.StateDir == "" {
-		cache, err := os.UserCacheDir()
+		c.StateDir, err = defaultStateDir()
 		require(err == nil, fmt.Sprintf("there is no default for --state-dir (%v): give one", err))
-		c.StateDir = filepath.Join(cache, "kdedup")
 	}
 	require(c.Window >= time.Millisecond, fmt.Sprintf("--window is %v, want at least 1ms", c.Window))
 	require(c.Scope == "" || c.Scope == ScopeTopic || c.Scope == ScopePartition, fmt.Sprintf("--scope is %q, want topic or partition", c.Scope))
-	require(c.NoID == "" || c.NoID == NoIDForward || c.NoID == NoIDFail, fmt.Sprintf("--no-id is %q, want forward or fail", c.NoID))
+	require(slices.Contains([]NoIDPolicy{"", NoIDForward, NoIDDeadLetter, NoIDFail}, c.NoID), fmt.Sprintf("--no-id is %q, want forward, dead-letter or fail", c.NoID))
+	require(c.NoID != NoIDDeadLetter || c.DeadLetter != "", "--no-id dead-letter needs a topic: add --dead-letter TOPIC")
 	require(c.Lanes >= 0 && c.Lanes <= maxLanes, fmt.Sprintf("--lanes is %d, want 1 to %d", c.Lanes, maxLanes))
 	require(c.CheckpointInterval > 0, fmt.Sprintf("--checkpoint-interval is %v, want a positive duration", c.CheckpointInterval))
 	require(c.SessionTimeout >= time.Second && c.SessionTimeout <= 5*time.Minute, fmt.Sprintf("--session-timeout is %v, want 1s to 5m", c.SessionTimeout))
@@ -122,16 +132,19 @@ func (c *Config) complete() (*dedup.Rule, error) {
 }
 
 func (c *Config) checkNames() error {
-	if err := errors.Join(wire.CheckName("--input", c.Input, wire.LongestTopic), wire.CheckName("--output", c.Output, wire.LongestTopic)); err != nil {
-		return err
-	}
-	if c.Input == c.Output {
-		return fmt.Errorf("--input and --output are both %q: the output must be another topic", c.Input)
-	}
-	for _, topic := range []string{c.Input, c.Output} {
-		if topic == c.logTopic() || topic == c.inboxTopic() {
-			return fmt.Errorf("topic %q would also be an internal topic of the group: choose another --group", topic)
+	used := map[string]string{c.logTopic(): "the group's log", c.inboxTopic(): "the group's inbox"}
+	for i, topic := range [][2]string{{"--input", c.Input}, {"--output", c.Output}, {"--duplicates", c.Duplicates}, {"--dead-letter", c.DeadLetter}} {
+		flag, name := topic[0], topic[1]
+		if optional := i >= 2; optional && name == "" {
+			continue
 		}
+		if err := wire.CheckName(flag, name, wire.LongestTopic); err != nil {
+			return err
+		}
+		if other, taken := used[name]; taken {
+			return fmt.Errorf("%s and %s are both %q: they must be different topics", other, flag, name)
+		}
+		used[name] = flag
 	}
-	return wire.CheckName("--group", c.Group, wire.LongestTopic-len(c.inboxTopic())+len(c.Group))
+	return group.CheckName(c.Group)
 }

@@ -18,8 +18,7 @@ func (w *worker) deliver(ctx context.Context, st *stretch) error {
 	if err != nil {
 		return err
 	}
-	st.counts.Read = int64(len(st.records)) + st.counts.Skipped
-	st.counts.Kept = int64(len(st.records)) - st.counts.Dropped
+	st.tally()
 	t.add(w, st)
 	w.committer.leave(t)
 	w.logSkips(st.Span)

@@ -7,8 +7,10 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
+	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -28,14 +30,14 @@ func (m *member) checkNewGroup(ctx context.Context, input topic) (err error) {
 		}
 		if len(committed) > 0 {
 			return fmt.Errorf("group %q has offsets for topic %q, but no state in %q: that topic was deleted, or the group is another program's\n"+
-				"to go on from those offsets, without remembering earlier ids, pass --start group:%[1]s; to copy everything again, --start earliest",
+				"to go on from those offsets, run kdedup rebuild with the same flags; to copy everything again, pass --start earliest",
 				m.config.Group, input.Name, m.config.logTopic())
 		}
 	}
 	if m.starts, err = m.config.Start.offsets(ctx, m.client, input.Topic); err != nil {
 		return err
 	}
-	return m.sample(ctx, input.Topic)
+	return m.sample(ctx, input.Topic, m.starts)
 }
 
 // firstRecords visits the first committed record of each partition of a topic, if that exists. Visits may overlap.
@@ -59,7 +61,7 @@ func (m *member) firstRecords(ctx context.Context, name string, visit func(wire.
 func (m *member) checkInternalTopicsUnused(ctx context.Context) error {
 	log, err := m.firstRecords(ctx, m.config.logTopic(), func(p wire.Partition, record *batch.Record) error {
 		if _, err := lane.DefinitionIn(record.Value); err != nil {
-			return foreignRecord(p, record.Offset, err)
+			return group.Unreadable(p, record.Offset, err)
 		}
 		return nil
 	})
@@ -75,7 +77,7 @@ func (m *member) checkInternalTopicsUnused(ctx context.Context) error {
 	}
 	_, err = m.firstRecords(ctx, m.config.inboxTopic(), func(p wire.Partition, record *batch.Record) error {
 		if _, err := claim.Parse(record.Value, nil); err != nil {
-			return foreignRecord(p, record.Offset, err)
+			return group.Unreadable(p, record.Offset, err)
 		}
 		return nil
 	})
@@ -95,7 +97,7 @@ func (m *member) checkOutputUnused(ctx context.Context, input topic) error {
 		return m.tooFewPartitions(output, input.Partitions)
 	case used.Load() && !m.config.Append:
 		return fmt.Errorf("the output topic %q holds records, and group %q is new, so it could repeat them\n"+
-			"if another group wrote them, pass its --group; to write after them all the same, pass --append, and --start to say where to begin",
+			"to count them as delivered, run kdedup rebuild with the same flags; to write after them all the same, pass --append",
 			output.Name, m.config.Group)
 	}
 	return nil
@@ -114,7 +116,7 @@ func (s *session) awaitDefinition(ctx context.Context) error {
 		}
 	}
 	for {
-		found, err := s.readDefinition(ctx)
+		found, err := s.group.Definition(ctx)
 		switch {
 		case err != nil:
 			return err
@@ -129,26 +131,38 @@ func (s *session) awaitDefinition(ctx context.Context) error {
 	}
 }
 
-// found writes every lane's first snapshot, and the group's first offsets, in one transaction.
+// found makes the group.
 func (s *session) found(ctx context.Context) error {
-	d := s.wanted
-	d.Epoch = 1 + rand.Int64N(1<<52)
-	positions := map[int32]map[int32]lane.Position{}
+	d, positions := s.newEpoch(), map[int32]lane.Position{}
 	offsets := map[wire.Partition]wire.Committed{}
+	d.Start = s.starts
 	for index, offset := range s.starts {
-		if positions[d.Home(index)] == nil {
-			positions[d.Home(index)] = map[int32]lane.Position{}
-		}
-		positions[d.Home(index)][index] = lane.Position{Next: offset}
-		offsets[s.inputPartition(index)] = mirror(d.Epoch, lane.Position{Next: offset})
+		positions[index] = lane.Position{Next: offset}
+		offsets[s.inputPartition(index)] = group.Mirror(d.Epoch, positions[index])
 	}
-	writes := wire.Writes{}
-	for index := range d.Lanes {
-		writes[s.logPartition(index)] = internalBatches(lane.Found(d, positions[index]))
-	}
-	if _, err := s.transact(ctx, writes, offsets); err != nil {
+	if _, err := s.beginEpoch(ctx, d, positions, offsets, false); err != nil {
 		return err
 	}
-	s.log.Info("made a new group", "group", d.Group, "lanes", d.Lanes, "scope", scopeOf(&d))
-	return s.adopt(ctx, &d)
+	s.log.Info("made a new group", "group", d.Group, "lanes", d.Lanes, "scope", d.Scope())
+	return nil
+}
+
+func (m *member) newEpoch() *lane.Definition {
+	d := m.wanted
+	d.Epoch = 1 + rand.Int64N(1<<52)
+	return &d
+}
+
+// beginEpoch writes every lane's first snapshot in one transaction, and makes the definition the member's.
+func (s *session) beginEpoch(ctx context.Context, d *lane.Definition, positions map[int32]lane.Position, offsets map[wire.Partition]wire.Committed, rebuilding bool) (wire.Written, error) {
+	writes := wire.Writes{}
+	for index := range d.Lanes {
+		writes[s.logPartition(index)] = internalBatches(lane.Found(*d, index, positions, rebuilding))
+		offsets[s.logPartition(index)] = wire.Committed{Metadata: group.DescribeHolding(d.Epoch, dedup.Holding{})}
+	}
+	written, err := s.transact(ctx, writes, offsets)
+	if err == nil {
+		s.define(d)
+	}
+	return written, err
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -85,7 +86,7 @@ func (m *mail) receive(ctx context.Context, from map[int32]int64) error {
 				message, err := claim.Parse(record.Value, scratch[chunk.Partition])
 				switch {
 				case err != nil:
-					return foreignRecord(wire.Partition{Topic: m.config.inboxTopic(), Index: chunk.Partition}, record.Offset, err)
+					return group.Unreadable(wire.Partition{Topic: m.config.inboxTopic(), Index: chunk.Partition}, record.Offset, err)
 				case message.Epoch != m.definition.Epoch:
 				case message.Claim != nil && message.Claim.Lane == chunk.Partition:
 					scratch[chunk.Partition] = message.Claim.Events

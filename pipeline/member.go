@@ -10,8 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -23,6 +26,7 @@ const pollInterval = 50 * time.Millisecond
 type member struct {
 	*Pipeline
 	client *wire.Client
+	group  group.Group
 	log    *slog.Logger
 	shelf  *shelf
 
@@ -30,9 +34,10 @@ type member struct {
 	wanted      lane.Definition // what it would make the group with
 	starts      map[int32]int64 // where a new group would begin
 	endsAtStart map[int32]int64
-	outputLimit int
 
-	suspect *Skip // input among which the output refused a record; set between sessions
+	// These are learnt from the output's refusals, by one session for the next.
+	suspect *Skip // input among which it refused a record
+	refused map[dedup.Origin]bool
 
 	mu sync.Mutex
 	// definition is nil until the group is made. A session sets it before it starts goroutines, which read it without the lock.
@@ -51,15 +56,32 @@ type doubtError struct{ error }
 
 func (e doubtError) Unwrap() error { return e.error }
 
-func (m *member) attend(ctx context.Context) error {
+// attend is [wire.Client.Attend], with checkpoints saved meanwhile.
+func (m *member) attend(ctx context.Context, balancer kafka.GroupBalancer, occupied string, work func(context.Context, wire.Generation) error) error {
 	if dead := m.shelf.predecessor(); dead != "" {
 		if err := m.client.Evict(ctx, m.config.Group, dead); err != nil {
 			m.log.Debug("could not remove the last member that had this directory", "cause", err.Error())
 		}
 	}
-	topics := []string{m.config.Input, m.config.logTopic(), m.config.inboxTopic()}
-	membership := wire.Membership{Group: m.config.Group, Topics: topics, Balancer: balancer{m}, SessionTimeout: m.config.SessionTimeout}
-	return m.client.Attend(ctx, membership, m.generation)
+	membership := wire.Membership{
+		Group: m.config.Group, Topics: []string{m.config.Input, m.config.logTopic(), m.config.inboxTopic()},
+		Balancer: balancer, SessionTimeout: m.config.SessionTimeout, Occupied: occupied,
+	}
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return m.shelf.keep(ctx) })
+	tasks.Go(func() error {
+		return m.client.Attend(ctx, membership, func(ctx context.Context, g wire.Generation) error {
+			err := m.shelf.noteMember(g.Member)
+			if err == nil {
+				err = work(ctx, g)
+			}
+			if errors.Is(err, errRejoin) {
+				return nil
+			}
+			return err
+		})
+	})
+	return tasks.Wait()
 }
 
 func (m *member) generation(ctx context.Context, g wire.Generation) error {
@@ -67,24 +89,19 @@ func (m *member) generation(ctx context.Context, g wire.Generation) error {
 	m.mu.Lock()
 	m.ran, m.followed = run, nil
 	m.mu.Unlock()
-	if err := m.shelf.noteMember(g.Member); err != nil {
-		return err
-	}
-	group, working := errgroup.WithContext(ctx)
-	group.Go(func() error { return m.shelf.releaseOthers(slices.Concat(run, follow)) })
-	group.Go(func() error { return m.recoverSessions(working, g.Member, run, follow) })
-	if err := group.Wait(); !errors.Is(err, errRejoin) {
-		return err
-	}
-	return nil
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error { return m.shelf.releaseOthers(slices.Concat(run, follow)) })
+	tasks.Go(func() error {
+		return m.recoverSessions(ctx, func() error { return (&session{member: m, seat: g.Member, run: run, follow: follow}).work(ctx) })
+	})
+	return tasks.Wait()
 }
 
 // recoverSessions runs sessions until the generation ends, or one fails in a way that another would too.
-func (m *member) recoverSessions(ctx context.Context, seat wire.Member, run, follow []int32) error {
+func (m *member) recoverSessions(ctx context.Context, session func() error) error {
 	const mostSetbacks = 20
 	for {
-		s := &session{member: m, seat: seat, run: run, follow: follow}
-		err := s.work(ctx)
+		err := session()
 		doubt := errors.As(err, &doubtError{}) && !wire.Forbidden(err)
 		switch {
 		case wire.Evicted(err):
@@ -117,6 +134,10 @@ func (m *member) recoverSessions(ctx context.Context, seat wire.Member, run, fol
 
 func (m *member) noteCommit(counts *Counts) {
 	m.meter.update(func(s *Stats) { s.add(counts) })
+	m.noteProgress()
+}
+
+func (m *member) noteProgress() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.setbacks = 0

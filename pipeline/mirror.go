@@ -5,32 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
-	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
-// mirror is a position as one of the group's offsets. Those are for Kafka's tools, and tell every member each
-// partition's clock. Positions are never resumed from them.
-func mirror(epoch int64, at lane.Position) wire.Committed {
-	return wire.Committed{Offset: at.Next, Metadata: fmt.Sprintf("%s%d", mirrorPrefix(epoch), at.Clock)}
-}
-
-func mirrorPrefix(epoch int64) string { return fmt.Sprintf("kdedup/1 epoch=%d clock=", epoch) }
-
-// mirrored returns the positions that the group's offsets show, leaving out those that someone else has set.
+// mirrored is [group.Group.Mirrored] for this epoch.
 func (s *session) mirrored(ctx context.Context, indexes []int32, stable bool) (map[int32]lane.Position, error) {
-	committed, err := s.client.Committed(ctx, s.config.Group, s.config.Input, indexes, stable)
-	positions, prefix := map[int32]lane.Position{}, mirrorPrefix(s.definition.Epoch)
-	for index, offset := range committed {
-		digits, ours := strings.CutPrefix(offset.Metadata, prefix)
-		if clock, err := strconv.ParseInt(digits, 10, 64); ours && err == nil {
-			positions[index] = lane.Position{Next: offset.Offset, Clock: clock}
-		}
-	}
-	return positions, err
+	return s.group.Mirrored(ctx, s.config.Input, indexes, s.definition.Epoch, stable)
 }
 
 // checkMirror sets right the group's offsets where they are not the lanes' positions.

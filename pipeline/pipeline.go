@@ -10,9 +10,8 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -33,8 +32,8 @@ func New(config Config) (*Pipeline, error) {
 	return &Pipeline{config: config, rule: rule, meter: meter{stats: Stats{SlowestPartition: -1}}}, nil
 }
 
-// errReachedEnd ends a run with UntilEnd.
-var errReachedEnd = errors.New("the group has reached the end of the input")
+// errDone ends a run with UntilEnd, or a rebuild, when its work is done.
+var errDone = errors.New("done")
 
 // Run works until ctx ends or, with UntilEnd, the input does. Then it commits what it has in hand, leaves the group,
 // saves its checkpoints and returns nil. Brokers must answer at the start; later it waits for them.
@@ -48,6 +47,16 @@ func (p *Pipeline) Run(ctx context.Context) error {
 }
 
 func (p *Pipeline) run(ctx context.Context) error {
+	return p.withMember(ctx, func(m *member) error {
+		if err := m.setUp(ctx); err != nil {
+			return err
+		}
+		return m.attend(ctx, balancer{m}, "a rebuild or another kind of consumer is using it: wait for the rebuild, or choose another --group", m.generation)
+	})
+}
+
+// withMember connects, takes a state directory, and saves what is in it once work has ended.
+func (p *Pipeline) withMember(ctx context.Context, work func(*member) error) error {
 	client, err := wire.Connect(ctx, p.config.Brokers, p.config.Logger)
 	if err != nil {
 		return err
@@ -57,15 +66,12 @@ func (p *Pipeline) run(ctx context.Context) error {
 	if err != nil {
 		return explainDisk(err, &p.config)
 	}
-	m := &member{Pipeline: p, client: client, log: p.config.Logger, shelf: shelf}
-	if err = m.setUp(ctx); err == nil {
-		group, running := errgroup.WithContext(ctx)
-		group.Go(func() error { return m.attend(running) })
-		group.Go(func() error { return shelf.keep(running) })
-		err = group.Wait()
-	}
-	stopped := errors.Is(err, errReachedEnd) || (ctx.Err() != nil && errors.Is(err, ctx.Err()))
-	if closeErr := shelf.close(); stopped {
+	err = work(&member{
+		Pipeline: p, client: client, group: group.Group{Client: client, Name: p.config.Group},
+		log: p.config.Logger, shelf: shelf, refused: map[dedup.Origin]bool{},
+	})
+	closeErr := shelf.close()
+	if errors.Is(err, errDone) || (closeErr != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())) {
 		err = closeErr
 	}
 	return explainDisk(err, &p.config)

@@ -24,11 +24,11 @@ func (s *session) restore(ctx context.Context) error {
 	}
 	progress := s.newReplay(len(s.run))
 	defer progress.end()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0) + 3) // some are always waiting for Kafka
-	group.Go(func() error { return s.awaitStable(ctx, barriers) })
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.SetLimit(runtime.GOMAXPROCS(0) + 3) // some are always waiting for Kafka
+	tasks.Go(func() error { return s.awaitStable(ctx, barriers) })
 	for _, index := range s.run {
-		group.Go(func() (err error) {
+		tasks.Go(func() (err error) {
 			if s.lanes[index], err = progress.catchUp(ctx, index, barriers[index]); err != nil || s.lanes[index].Whole() {
 				return err
 			}
@@ -36,7 +36,7 @@ func (s *session) restore(ctx context.Context) error {
 			return cmp.Or(err, s.lostLog(index, held.From))
 		})
 	}
-	return group.Wait()
+	return tasks.Wait()
 }
 
 // appendBarriers appends a barrier to each lane's log, and returns the offset past it. A read_committed reader cannot
@@ -82,7 +82,7 @@ func (s *session) awaitStable(ctx context.Context, barriers map[int32]int64) err
 
 func (m *member) lostLog(index int32, start int64) error {
 	return fmt.Errorf("%v begins at offset %d and lacks ids that the group should remember: its records were deleted by someone else\n"+
-		"to go on without them, start another --group with --append --start group:%s", m.logPartition(index), start, m.config.Group)
+		"to make the state again from the output, stop the group and run: kdedup rebuild --group %s", m.logPartition(index), start, m.config.Group)
 }
 
 // followLanes replays the lanes that this member is to take over, while their owners go on, and then asks for them.

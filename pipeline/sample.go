@@ -22,6 +22,7 @@ const (
 // sampler tries the id rule on some of the input before a new group is made.
 type sampler struct {
 	*member
+	topic                       string
 	mu                          sync.Mutex
 	reader                      *identity.Reader
 	keptAt                      map[string]int64
@@ -30,7 +31,8 @@ type sampler struct {
 	bytes                       int
 }
 
-func (m *member) sample(ctx context.Context, input wire.Topic) error {
+// sample tries the rule on a topic, at the given offsets and at its end.
+func (m *member) sample(ctx context.Context, input wire.Topic, starts map[int32]int64) error {
 	indexes := wire.Indexes(input.Partitions)
 	firsts, err := m.client.Offsets(ctx, input.Name, indexes, wire.Start)
 	if err != nil {
@@ -40,11 +42,11 @@ func (m *member) sample(ctx context.Context, input wire.Topic) error {
 	if err != nil {
 		return err
 	}
-	s := &sampler{member: m, reader: identity.NewReader(m.rule), keptAt: map[string]int64{}}
+	s := &sampler{member: m, topic: input.Name, reader: identity.NewReader(m.rule), keptAt: map[string]int64{}}
 	each := max(sampleRecords/int64(input.Partitions), 20)
 	reached := map[int32]int64{}
 	for _, index := range indexes {
-		reached[index] = max(firsts[index], min(m.starts[index], ends[index]-each))
+		reached[index] = max(firsts[index], min(starts[index], ends[index]-each))
 	}
 	if err := s.read(ctx, reached, ends, each); err != nil {
 		return err
@@ -63,7 +65,7 @@ func (s *sampler) read(ctx context.Context, reached, ends map[int32]int64, each 
 	taken := map[int32]int64{}
 	s.bytes = 0
 	return s.client.Read(ctx, wire.Reading{
-		Topic: s.config.Input, From: reached, Until: ends, Deleted: wire.IgnoreDeleted,
+		Topic: s.topic, From: reached, Until: ends, Deleted: wire.IgnoreDeleted,
 		Handle: func(chunk wire.Chunk) error {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -127,10 +129,10 @@ func (s *sampler) judge() error {
 	if s.withID == 0 && s.config.NoID != NoIDForward {
 		return fmt.Errorf("none of %d records sampled from topic %q has an id under --id %s\nthey have: %s\n"+
 			"correct --id, or pass --no-id forward to copy records with no id",
-			s.records, s.config.Input, strings.Join(s.rule.Parts(), " --id "), strings.Join(s.fields, ", "))
+			s.records, s.topic, strings.Join(s.rule.Parts(), " --id "), strings.Join(s.fields, ", "))
 	}
 	share := func(count int) string { return fmt.Sprintf("%.1f%%", 100*float64(count)/float64(s.records)) }
-	s.log.Info("sampled the input; if the share to drop is too high, --id names an entity and not an event",
-		"records", s.records, "would_drop", share(s.duplicates), "no_id", share(s.records-s.withID))
+	s.log.Info("sampled; if the share to drop is too high, --id names an entity and not an event",
+		"topic", s.topic, "records", s.records, "would_drop", share(s.duplicates), "no_id", share(s.records-s.withID))
 	return nil
 }

@@ -37,7 +37,9 @@ type session struct {
 	producer *wire.Producer
 	lanes    []*lane.Lane // by index; nil where another member runs it
 	workers  map[int32]*worker
-	clocks   atomic.Pointer[dedup.Clocks]
+	clocks   atomic.Pointer[dedup.Clocks] // nil until they are known
+	limits   limits
+	oldRule  *dedup.Rule // of the run that is being repaired, if known
 
 	committer *committer
 	mail      *mail
@@ -50,10 +52,12 @@ func (s *session) work(ctx context.Context) error {
 	if err == nil {
 		err = s.restore(ctx)
 	}
-	if err != nil {
+	if errors.Is(err, lane.ErrOtherEpoch) || (err == nil && slices.ContainsFunc(s.own(), func(l *lane.Lane) bool { return l.Stats().Rebuilding })) {
+		return fmt.Errorf("a rebuild of group %q is unfinished, or ended while this member was away\n"+
+			"if it was interrupted, run the same kdedup rebuild again; then start this member again", s.config.Group)
+	} else if err != nil {
 		return err
 	}
-	s.clocks.Store(&dedup.Clocks{})
 	s.committer, s.mail = newCommitter(s), newMail(s)
 	s.stretches, s.cores = pool.NewBudget(s.config.Memory/8*stretchShare), make(chan struct{}, runtime.GOMAXPROCS(0))
 	s.workers = map[int32]*worker{}
@@ -95,6 +99,14 @@ func (s *session) begin(ctx context.Context) (inboxEnds map[int32]int64, err err
 		return nil, err
 	}
 	s.indexes = wire.Indexes(input.Partitions)
+	if repair := s.definition.Repair; repair != nil && repair.ID != nil {
+		if s.oldRule, err = dedup.ParseRule(repair.ID); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.readLimits(ctx); err != nil {
+		return nil, err
+	}
 	return inboxEnds, s.growOutput(ctx, input)
 }
 
@@ -107,10 +119,10 @@ func (s *session) fence(ctx context.Context) error {
 	if err := s.client.Confirm(ctx, s.seat); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.SetLimit(8)
 	for _, index := range s.run {
-		group.Go(func() error {
+		tasks.Go(func() error {
 			producer, err := s.client.Fence(ctx, fmt.Sprintf("%s.%d", s.config.Group, index), max(2*s.config.SessionTimeout, 20*time.Second))
 			if err != nil {
 				return doubtError{err}
@@ -121,40 +133,40 @@ func (s *session) fence(ctx context.Context) error {
 			return nil
 		})
 	}
-	return group.Wait()
+	return tasks.Wait()
 }
 
 // flow runs the workers until ctx ends or something fails, and then commits what they have finished.
 func (s *session) flow(ctx context.Context, inboxEnds map[int32]int64) error {
-	group, flowing := errgroup.WithContext(ctx)
+	tasks, flowing := errgroup.WithContext(ctx)
 	draining, stopDraining := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopDraining()
 	defer context.AfterFunc(flowing, func() { time.AfterFunc(drainTimeout, stopDraining) })()
 
 	var commitErr error
-	group.Go(func() error {
+	tasks.Go(func() error {
 		commitErr = s.committer.run(flowing, draining)
 		return commitErr
 	})
-	group.Go(func() error { return s.fetchInput(flowing) })
+	tasks.Go(func() error { return s.fetchInput(flowing) })
 	for _, w := range s.workers {
-		group.Go(func() error { return w.read(flowing) })
+		tasks.Go(func() error { return w.read(flowing) })
 		if w.asks() {
-			group.Go(func() error { return w.deliverHeld(flowing) })
+			tasks.Go(func() error { return w.deliverHeld(flowing) })
 		}
 	}
 	if !s.definition.PerPartition && len(s.run) < int(s.definition.Lanes) {
-		group.Go(func() error { return s.mail.send(flowing) })
-		group.Go(func() error { return s.mail.receive(flowing, inboxEnds) })
+		tasks.Go(func() error { return s.mail.send(flowing) })
+		tasks.Go(func() error { return s.mail.receive(flowing, inboxEnds) })
 	}
-	group.Go(func() error { return s.watch(flowing) })
+	tasks.Go(func() error { return s.watch(flowing) })
 	if s.config.UntilEnd {
-		group.Go(func() error { return s.awaitEnd(flowing) })
+		tasks.Go(func() error { return s.awaitEnd(flowing) })
 	}
 	if len(s.follow) > 0 {
-		group.Go(func() error { return s.followLanes(flowing) })
+		tasks.Go(func() error { return s.followLanes(flowing) })
 	}
-	err := group.Wait()
+	err := tasks.Wait()
 	if commitErr == nil && !errors.As(err, &doubtError{}) {
 		commitErr = s.committer.finish(draining)
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/kdedup/kdedup/dedup"
-	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -17,34 +16,25 @@ import (
 // setUp checks all that can be checked before the member joins, so that one with a wrong setting disturbs nobody.
 // It writes nothing until every check has passed.
 func (m *member) setUp(ctx context.Context) error {
-	c := &m.config
-	input, err := m.describe(ctx, c.Input)
-	if errors.Is(err, wire.ErrNoTopic) {
-		return fmt.Errorf("the input topic %q does not exist: check --input and --brokers, or create it", c.Input)
-	} else if err != nil {
+	input, err := m.meetInput(ctx)
+	if err != nil {
 		return err
 	}
-	if input.compacted() && c.Scope == ScopeTopic {
-		return fmt.Errorf("the input topic %q is compacted, so a kept copy in another partition could vanish before it is delivered: "+
-			"use --scope partition", c.Input)
-	}
-	m.partitions = input.Partitions
-	m.wanted = lane.Definition{
-		Cluster: m.client.ClusterID(), Group: c.Group, Input: lane.Topic{Name: input.Name, ID: input.ID},
-		ID: m.rule.Parts(), Window: c.Window, PerPartition: c.Scope == ScopePartition || input.compacted(),
-		Lanes: cmp.Or(int32(c.Lanes), min(input.Partitions, usualMaxLanes)),
+	if input.compacted() && m.rule.OnlyKeyOrValue() && !m.config.AllowKeyOrValueID {
+		return fmt.Errorf("the input topic %q is compacted, and --id is made only of the key or value, so a state that returns would be dropped: "+
+			"on, off, on would end as off\nadd a part that names the event, or pass --allow-key-or-value-id if that is what you want", input.Name)
 	}
 	if err := m.noteEnds(ctx, input.Topic); err != nil {
 		return err
 	}
-	found, err := m.readDefinition(ctx)
+	found, err := m.group.Definition(ctx)
 	if err != nil {
 		return err
 	}
 	if found == nil {
 		refusal := m.checkNewGroup(ctx, input)
 		// What looks like a used output may be the work of a member that has just made the group.
-		if found, err = m.readDefinition(ctx); err != nil || (found == nil && refusal != nil) {
+		if found, err = m.group.Definition(ctx); err != nil || (found == nil && refusal != nil) {
 			return cmp.Or(err, refusal)
 		}
 	}
@@ -54,6 +44,28 @@ func (m *member) setUp(ctx context.Context) error {
 		}
 	}
 	return m.provideTopics(ctx, input)
+}
+
+// meetInput looks the input up, and works out what a group made by this member would be.
+func (m *member) meetInput(ctx context.Context) (topic, error) {
+	c := &m.config
+	input, err := m.describe(ctx, c.Input)
+	if errors.Is(err, wire.ErrNoTopic) {
+		return input, fmt.Errorf("the input topic %q does not exist: check --input and --brokers, or create it", c.Input)
+	} else if err != nil {
+		return input, err
+	}
+	if input.compacted() && c.Scope == ScopeTopic {
+		return input, fmt.Errorf("the input topic %q is compacted, so a kept copy in another partition could vanish before it is delivered: "+
+			"use --scope partition", c.Input)
+	}
+	m.partitions = input.Partitions
+	m.wanted = lane.Definition{
+		Cluster: m.client.ClusterID(), Group: c.Group, Input: lane.Topic{Name: input.Name, ID: input.ID},
+		ID: m.rule.Parts(), Window: c.Window, PerPartition: c.Scope == ScopePartition || input.compacted(),
+		Lanes: cmp.Or(int32(c.Lanes), min(input.Partitions, usualMaxLanes)),
+	}
+	return input, nil
 }
 
 // noteEnds finds the goal of UntilEnd, and refuses a Skip that would pass over records not written yet.
@@ -69,32 +81,6 @@ func (m *member) noteEnds(ctx context.Context, input wire.Topic) (err error) {
 		}
 	}
 	return nil
-}
-
-// readDefinition returns what the group was made with, or nil if it has not been made.
-func (m *member) readDefinition(ctx context.Context) (found *lane.Definition, err error) {
-	topic := m.config.logTopic()
-	if _, err := m.client.Topic(ctx, topic); errors.Is(err, wire.ErrNoTopic) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	err = m.client.ReadStable(ctx, topic, []int32{0}, func(chunk wire.Chunk) error {
-		return chunk.Each(func(record *batch.Record) (err error) {
-			if found, err = lane.DefinitionIn(record.Value); err != nil {
-				return foreignRecord(wire.Partition{Topic: topic}, record.Offset, err)
-			} else if found != nil {
-				return wire.ErrEnough
-			}
-			return nil
-		})
-	})
-	return found, err
-}
-
-func foreignRecord(p wire.Partition, offset int64, cause error) error {
-	return fmt.Errorf("cannot read offset %d of the internal %v: %w\nthe group's internal topics must be its alone: "+
-		"check --group, or choose another", offset, p, cause)
 }
 
 // adopt takes a group's definition as this member's, if their settings agree.
@@ -117,23 +103,27 @@ func (m *member) adopt(ctx context.Context, found *lane.Definition) error {
 	case found.Output.ID != output.ID:
 		changed = fmt.Sprintf("the output topic %q was deleted and made again, so the events that the group remembers are no longer delivered", found.Output.Name)
 	default:
-		m.shelf.define(found)
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.definition = found
+		m.define(found)
 		return nil
 	}
-	return fmt.Errorf("group %q cannot go on: %s\n%s", found.Group, changed, startAfresh)
+	return fmt.Errorf("group %q cannot go on: %s\nto go on from what the output holds now, run kdedup rebuild --group %[1]s; to start afresh, kdedup delete --group %[1]s",
+		found.Group, changed)
 }
 
-const startAfresh = "to start afresh, choose another --group, with --append if the output holds records; it will not remember earlier ids"
+// define says which epoch the member works in.
+func (m *member) define(d *lane.Definition) {
+	m.shelf.define(d)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.definition = d
+}
 
 func (m *member) compareSettings(found *lane.Definition) error {
 	c := &m.config
 	var theirs, ours []string
-	compare := func(flag, group, member string) {
-		if group != member {
-			theirs, ours = append(theirs, flag+" "+group), append(ours, flag+" "+member)
+	compare := func(flag, made, given string) {
+		if made != given {
+			theirs, ours = append(theirs, flag+" "+made), append(ours, flag+" "+given)
 		}
 	}
 	compare("--group", found.Group, c.Group)
@@ -143,19 +133,11 @@ func (m *member) compareSettings(found *lane.Definition) error {
 		compare("--id", strings.Join(found.ID, " --id "), strings.Join(m.wanted.ID, " --id "))
 	}
 	compare("--window", dedup.FormatWindow(found.Window), dedup.FormatWindow(c.Window))
-	compare("--scope", string(scopeOf(found)), string(scopeOf(&m.wanted)))
+	compare("--scope", found.Scope(), m.wanted.Scope())
 	compare("--lanes", fmt.Sprint(found.Lanes), fmt.Sprint(cmp.Or(int32(c.Lanes), found.Lanes)))
 	if theirs == nil {
 		return nil
 	}
 	return fmt.Errorf("group %q was made with %s, but this member has %s\npass the group's settings; or, to change them, "+
-		"stop the group and start another --group with --append --start group:%s, which will not remember earlier ids",
-		c.Group, strings.Join(theirs, " "), strings.Join(ours, " "), c.Group)
-}
-
-func scopeOf(d *lane.Definition) Scope {
-	if d.PerPartition {
-		return ScopePartition
-	}
-	return ScopeTopic
+		"stop the group and run: kdedup rebuild --group %[1]s %[3]s", c.Group, strings.Join(theirs, " "), strings.Join(ours, " "))
 }

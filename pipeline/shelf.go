@@ -10,12 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 
-	"github.com/kdedup/kdedup/checkpoint"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -59,19 +57,6 @@ func openShelf(config *Config) (*shelf, error) {
 			}, nil
 		}
 	}
-}
-
-func explainDisk(err error, config *Config) error {
-	switch {
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
-		return fmt.Errorf("the disk of the state directory %q is full: %w\n"+
-			"nothing is lost: free some space, or give another --state-dir, and run again", config.StateDir, err)
-	case errors.Is(err, checkpoint.ErrNewer):
-		return fmt.Errorf("%w\nrun the newer kdedup that wrote it, or give another --state-dir", err)
-	case errors.As(err, new(*fs.PathError)):
-		return fmt.Errorf("cannot use the state directory: %w\ngive a --state-dir that this user can write", err)
-	}
-	return err
 }
 
 func (s *shelf) laneDir(index int32) string {
@@ -161,6 +146,14 @@ func (s *shelf) drop(index int32) error {
 		return nil
 	}
 	return l.Close()
+}
+
+// clear throws away every lane's files, since a new epoch is about to begin.
+func (s *shelf) clear() (err error) {
+	for index := range int32(maxLanes) {
+		err = errors.Join(err, s.drop(index), os.RemoveAll(s.laneDir(index)))
+	}
+	return err
 }
 
 // releaseOthers saves and closes every lane but the wanted ones.

@@ -9,12 +9,14 @@ import (
 // Counts tallies the input records whose handling a member has seen committed.
 // A transaction that committed although its answer was lost is missing from them.
 type Counts struct {
-	// Read is Kept + Dropped + Skipped.
-	Read    int64 `json:"read"`
-	Kept    int64 `json:"kept"`
-	Dropped int64 `json:"dropped"`
+	// Read is Kept + Dropped + DeadLettered + Skipped.
+	Read         int64 `json:"read"`
+	Kept         int64 `json:"kept"`
+	Dropped      int64 `json:"dropped"`
+	DeadLettered int64 `json:"dead_lettered"`
+	// Skipped counts what Skip names, and what a repair passes over as delivered before.
 	Skipped int64 `json:"skipped"`
-	// NoID, Late and Tombstones are among the kept.
+	// NoID and Tombstones are among the kept or dead-lettered, and Late among the kept.
 	NoID       int64 `json:"no_id"`
 	Late       int64 `json:"late"`
 	Tombstones int64 `json:"tombstones"`
@@ -26,6 +28,7 @@ func (c *Counts) add(more *Counts) {
 	c.Read += more.Read
 	c.Kept += more.Kept
 	c.Dropped += more.Dropped
+	c.DeadLettered += more.DeadLettered
 	c.Skipped += more.Skipped
 	c.NoID += more.NoID
 	c.Late += more.Late

@@ -38,7 +38,9 @@ type record struct {
 	body         []byte
 	offset, time int64
 	codec        batch.Codec
-	dropped      bool
+	to           destination
+	reason       string       // why it does not go to the output
+	original     dedup.Origin // of a duplicate
 }
 
 var spareStretches sync.Pool
@@ -72,15 +74,24 @@ func (st *stretch) recycle() {
 func (st *stretch) judge(events []dedup.Event, drops []claim.Drop, lateBefore, lateAfter int64) {
 	for _, drop := range drops {
 		if r := st.at(drop.Offset); r != nil {
-			r.dropped = true
-			st.counts.Dropped++
+			r.to, r.reason, r.original = toDuplicates, "duplicate", drop.Original
 		}
 	}
 	for i := range events {
-		if e := &events[i]; (e.Time < lateBefore || e.Time > lateAfter) && !st.at(e.Origin.Offset).dropped {
+		if e := &events[i]; (e.Time < lateBefore || e.Time > lateAfter) && st.at(e.Origin.Offset).to == toOutput {
 			st.counts.Late++
 		}
 	}
+}
+
+// tally completes the counts, once every record has its destination.
+func (st *stretch) tally() {
+	var sent [destinations]int64
+	for i := range st.records {
+		sent[st.records[i].to]++
+	}
+	c := &st.counts
+	c.Read, c.Kept, c.Dropped, c.DeadLettered = int64(len(st.records))+c.Skipped, sent[toOutput], sent[toDuplicates], sent[toDeadLetters]
 }
 
 // at returns the record with an offset, or nil.

@@ -69,6 +69,14 @@ func outputSettings(input topic) map[string]string {
 	return settings
 }
 
+// sideSettings are for a topic of duplicates or dead letters, which must keep every record, and take it with more headers.
+func sideSettings(input topic) map[string]string {
+	const headerRoom = 4 << 10
+	settings := outputSettings(input)
+	settings["cleanup.policy"], settings["max.message.bytes"] = "delete", strconv.Itoa(min(input.batchLimit()+headerRoom, math.MaxInt32))
+	return settings
+}
+
 // internalSettings are for a topic that keeps its records for retention. Space is freed by whole segments.
 func internalSettings(input topic, retention, segment time.Duration) map[string]string {
 	settings := input.inherited("min.insync.replicas")
@@ -86,17 +94,23 @@ func (m *member) provideTopics(ctx context.Context, input topic) error {
 	if m.definition != nil {
 		lanes = m.definition.Lanes
 	}
-	plans := []struct {
+	type plan struct {
 		name       string
 		partitions *int32
 		settings   map[string]string
 		check      func(topic) error
-	}{
+	}
+	plans := []plan{
 		{m.config.Output, &input.Partitions, outputSettings(input), m.checkOutput},
 		{m.config.logTopic(), &lanes, internalSettings(input, unlimited, min(max(m.config.Window/4, time.Minute), 24*time.Hour)),
 			func(t topic) error { return m.checkLog(t, &lanes) }},
 		{m.config.inboxTopic(), &lanes, internalSettings(input, 10*time.Minute, 5*time.Minute),
 			func(t topic) error { return m.checkInternal(t, lanes) }},
+	}
+	for _, name := range []string{m.config.Duplicates, m.config.DeadLetter} {
+		if name != "" {
+			plans = append(plans, plan{name, &input.Partitions, sideSettings(input), m.checkSide})
+		}
 	}
 	for _, create := range []bool{false, true} {
 		for _, plan := range plans {
@@ -123,9 +137,16 @@ func (m *member) provideTopics(ctx context.Context, input topic) error {
 }
 
 func (m *member) checkOutput(output topic) error {
-	m.wanted.Output, m.outputLimit = lane.Topic{Name: output.Name, ID: output.ID}, output.batchLimit()
+	m.wanted.Output = lane.Topic{Name: output.Name, ID: output.ID}
 	if output.settings["message.timestamp.type"] == "LogAppendTime" {
 		return m.wrongSetting(output, "has LogAppendTime, which would replace the records' timestamps", "message.timestamp.type=CreateTime")
+	}
+	return nil
+}
+
+func (m *member) checkSide(side topic) error {
+	if side.compacted() {
+		return m.wrongSetting(side, "is compacted, which would remove records that share a key", "cleanup.policy=delete")
 	}
 	return nil
 }

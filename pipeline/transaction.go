@@ -10,13 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
-
-// batchBytes is the most that an output batch holds before compression.
-// A request carries one batch per partition, so small input batches are merged up to it.
-const batchBytes = 1<<20 - 4<<10
 
 // transaction gathers the output of one commit.
 type transaction struct {
@@ -26,102 +22,83 @@ type transaction struct {
 	behind  atomic.Bool  // some partition had more input waiting
 
 	mu      sync.Mutex
-	outputs map[int32]*output
+	outputs map[int32]*outputs // by input partition
 	counts  Counts
 	spoilt  error // a stretch was left half decided, so it must not commit
-}
 
-// output is one partition's part. It belongs to that partition's worker until the transaction's writers are done.
-type output struct {
-	builder batch.Builder
-	open    wire.Span // the input offsets in builder
-	batches []batch.Batch
-	sources []wire.Span // of each batch
+	sources map[wire.Partition][]Skip // the input in each batch that is written
 }
 
 func newTransaction() *transaction {
-	return &transaction{closed: make(chan struct{}), outputs: map[int32]*output{}}
+	return &transaction{closed: make(chan struct{}), outputs: map[int32]*outputs{}, sources: map[wire.Partition][]Skip{}}
 }
 
-// add appends a stretch's kept records.
+// add appends a decided stretch's records to their destinations.
 func (t *transaction) add(w *worker, st *stretch) {
 	t.mu.Lock()
 	t.counts.add(&st.counts)
 	out := t.outputs[w.partition]
 	if out == nil {
-		out = new(output)
+		out = new(outputs)
 		t.outputs[w.partition] = out
 	}
 	t.mu.Unlock()
-
-	limit, added := min(w.outputLimit, batchBytes), 0
-	if s := w.suspect; s != nil && s.Partition == w.partition && s.From < st.To && st.From <= s.To {
-		limit = 0 // a batch each, to find the one that the output refuses
-	}
-	for i := range st.records {
-		r := &st.records[i]
-		if r.dropped {
-			continue
-		}
-		if !out.builder.Fits(r.body, limit) {
-			out.finish(w.outputLimit)
-		}
-		if out.builder.Size() == 0 {
-			out.open.From = r.offset
-			out.builder.Reserve(min(len(st.data)-added, limit))
-		}
-		out.builder.Add(r.time, r.body, r.codec)
-		out.open.To, added = r.offset+1, added+len(r.body)
-	}
-	t.size.Add(int64(added))
+	t.size.Add(int64(out.add(w, st)))
 	if st.behind {
 		t.behind.Store(true)
 	}
 }
 
-func (o *output) finish(limit int) {
-	if o.builder.Size() > 0 {
-		o.batches, o.sources = append(o.batches, o.builder.Finish(limit)), append(o.sources, o.open)
-	}
-}
-
-// finish waits for the writers, and adds the output's batches to writes.
-func (t *transaction) finish(s *session, writes wire.Writes) error {
+// finish waits for the writers, and adds their batches to writes.
+func (t *transaction) finish(l *limits, writes wire.Writes) error {
 	t.writers.Wait()
 	var compressing errgroup.Group
 	compressing.SetLimit(runtime.GOMAXPROCS(0))
 	for _, out := range t.outputs {
 		compressing.Go(func() error {
-			out.finish(s.outputLimit)
+			for to := range out {
+				out[to].finish(l.batches[to])
+			}
 			return nil
 		})
 	}
 	err := compressing.Wait()
 	for index, out := range t.outputs {
-		if len(out.batches) > 0 {
-			writes[wire.Partition{Topic: s.config.Output, Index: index}] = out.batches
+		for to := range out {
+			for i, b := range out[to].batches {
+				p := wire.Partition{Topic: l.topics[to].Name, Index: index}
+				if destination(to) != toOutput {
+					p.Index %= l.topics[to].Partitions
+				}
+				writes[p], t.sources[p] = append(writes[p], b), append(t.sources[p], skipOf(index, out[to].sources[i]))
+			}
 		}
 	}
 	return errors.Join(err, t.spoilt)
 }
 
-// explain turns the output's refusal of a batch into the input record that caused it. That may take another attempt.
-func (t *transaction) explain(s *session, err error) error {
+// explain traces a refused batch back to the input record that caused it. That may take another attempt.
+func (t *transaction) explain(m *member, err error) error {
 	var rejected *wire.RejectedError
-	if !errors.As(err, &rejected) || rejected.Partition.Topic != s.config.Output {
+	if !errors.As(err, &rejected) || t.sources[rejected.Partition] == nil {
 		return err
 	}
-	index := rejected.Partition.Index
-	source := skipOf(index, t.outputs[index].sources[rejected.Batch])
-	if source.From < source.To {
-		s.suspect = &source
-		return doubtError{fmt.Errorf("the output refuses a record among offsets %v; looking for it: %w", source, rejected)}
+	source, topic := t.sources[rejected.Partition][rejected.Batch], rejected.Partition.Topic
+	at := dedup.Origin{Partition: source.Partition, Offset: source.From}
+	switch {
+	case source.From < source.To:
+		m.suspect = &source
+		return doubtError{fmt.Errorf("topic %q refuses a record among the input's offsets %v; looking for it: %w", topic, source, rejected)}
+	case topic == m.config.Output && m.config.DeadLetter != "":
+		m.refused[at] = true
+		m.noteProgress()
+		return doubtError{fmt.Errorf("the output refuses the input's record %v, which will be a dead letter: %w", source, rejected)}
 	}
-	return fmt.Errorf("the output refuses the record at offset %d of %v: %w\nchange the output's max.message.bytes, timestamp limits "+
-		"or cleanup.policy so that it takes the record; or, to go on without it, pass --skip %v", source.From, s.inputPartition(index), rejected, source)
+	return m.refusedRecord(topic, at, rejected)
 }
 
 // transact writes and commits one transaction, and returns where its batches went.
+// It fills in the offsets of the logs that are written.
 func (s *session) transact(ctx context.Context, writes wire.Writes, offsets map[wire.Partition]wire.Committed) (wire.Written, error) {
 	written, err := s.producer.Write(ctx, writes)
 	if errors.As(err, new(*wire.RejectedError)) {
@@ -132,7 +109,7 @@ func (s *session) transact(ctx context.Context, writes wire.Writes, offsets map[
 		// Only now, with every write acknowledged: a new owner's barrier then comes after them, or this commit is refused.
 		for p, spans := range written {
 			if p.Topic == s.config.logTopic() {
-				offsets[p] = wire.Committed{Offset: spans[len(spans)-1].To + 1} // past the marker, so that tools show no lag
+				offsets[p] = wire.Committed{Offset: spans[len(spans)-1].To + 1, Metadata: offsets[p].Metadata} // past the marker, so that tools show no lag
 			}
 		}
 		err = s.producer.Commit(ctx, s.seat, offsets)

@@ -2,10 +2,9 @@ package pipeline
 
 import (
 	"context"
-	"math"
 	"time"
 
-	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -26,7 +25,10 @@ func (s *session) watch(ctx context.Context) error {
 			return err
 		}
 		if earlierEnds != nil {
-			clocks, slowest := clocksOf(positions, earlierEnds)
+			clocks, slowest := group.Clocks(positions, earlierEnds)
+			if s.definition.Repairing(positions) {
+				clocks.Lowest = 0 // old input must still find all that was delivered
+			}
 			s.clocks.Store(&clocks)
 			s.meter.update(func(stats *Stats) { stats.SlowestPartition = slowest })
 			s.committer.notify() // a lane with no traffic must expire its ids too
@@ -45,21 +47,6 @@ func (s *session) watch(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-// clocksOf finds how far the stream has come. A partition holds it back only while it has input that was there
-// one tick ago, so neither an idle partition nor a busy one that keeps up does. slowest is -1 if none does.
-func clocksOf(positions map[int32]lane.Position, earlierEnds map[int32]int64) (clocks dedup.Clocks, slowest int32) {
-	clocks.Lowest, slowest = math.MaxInt64, -1
-	for index, end := range earlierEnds {
-		at := positions[index] // an unknown clock is zero, which expires nothing
-		clocks.Highest = max(clocks.Highest, at.Clock)
-		if at.Next < end && at.Clock < clocks.Lowest {
-			clocks.Lowest, slowest = at.Clock, index
-		}
-	}
-	clocks.Lowest = min(clocks.Lowest, clocks.Highest)
-	return clocks, slowest
 }
 
 // checkTopics fails if a topic was deleted or made again, and ends the generation if the input has grown.
@@ -100,7 +87,7 @@ func (s *session) trim(ctx context.Context, l *lane.Lane, trimmed map[int32]int6
 	}
 }
 
-// awaitEnd returns errReachedEnd once the whole group has committed what the input held at the start.
+// awaitEnd returns errDone once the whole group has committed what the input held at the start.
 func (s *session) awaitEnd(ctx context.Context) error {
 	for {
 		reached := true
@@ -117,7 +104,7 @@ func (s *session) awaitEnd(ctx context.Context) error {
 			}
 		}
 		if reached {
-			return errReachedEnd
+			return errDone
 		}
 		if err := wire.Sleep(ctx, pollInterval); err != nil {
 			return err

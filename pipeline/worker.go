@@ -21,21 +21,25 @@ type worker struct {
 	partition int32
 	home      *lane.Lane
 	skips     skips
-	chunks    *pool.Queue[wire.Chunk]
+	// repairUntil is the offset below which the input has been handled once, by a run with another rule.
+	repairUntil int64
+	chunks      *pool.Queue[wire.Chunk]
 
 	committed atomic.Int64 // offset
 	end       atomic.Int64 // of the partition, as last seen
 	reached   atomic.Int64 // the time of the last batch that was read
 
 	// For reading:
-	reader  *identity.Reader
-	clock   clock
-	latest  int64
-	spans   []int // where each batch of a stretch ends in its data
-	scratch batch.Record
+	reader    *identity.Reader
+	oldReader *identity.Reader // for that rule, if it is known
+	clock     clock
+	latest    int64
+	spans     []int // where each batch of a stretch ends in its data
+	scratch   batch.Record
 
 	// For delivering:
-	drops []claim.Drop
+	drops     []claim.Drop
+	annotated []byte
 
 	held    *pool.Queue[*stretch]
 	askerMu sync.Mutex
@@ -47,7 +51,10 @@ func newWorker(s *session, partition int32, home *lane.Lane) *worker {
 	at, _ := home.Position(partition) // a new partition begins at zero
 	w := &worker{
 		session: s, partition: partition, home: home, skips: s.config.skipsIn(partition), chunks: pool.NewQueue[wire.Chunk](),
-		reader: identity.NewReader(s.rule), clock: resumeClock(at.Clock), latest: at.Latest,
+		reader: identity.NewReader(s.rule), clock: resumeClock(at.Clock), latest: at.Latest, repairUntil: s.definition.RepairUntil(partition),
+	}
+	if s.oldRule != nil {
+		w.oldReader = identity.NewReader(s.oldRule)
 	}
 	w.committed.Store(at.Next)
 	w.reached.Store(at.Clock)

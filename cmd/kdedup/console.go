@@ -13,15 +13,24 @@ type console struct {
 	out, err io.Writer
 }
 
-// printError escapes control characters, since errors quote users' data and brokers' messages.
+// printError keeps an error's own line breaks, and escapes the rest, since errors quote users' data and brokers' messages.
 func (c *console) printError(err error) {
+	lines := strings.Split(err.Error(), "\n")
+	for i, line := range lines {
+		lines[i] = asText(line)
+	}
+	fmt.Fprintln(c.err, "error:", strings.Join(lines, "\n"))
+}
+
+// asText escapes what a terminal would not simply show.
+func asText(raw string) string {
 	var text strings.Builder
-	for _, r := range err.Error() {
-		if r == '\n' || strconv.IsPrint(r) {
+	for _, r := range raw {
+		if strconv.IsPrint(r) {
 			text.WriteRune(r)
 		} else {
 			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		}
 	}
-	fmt.Fprintln(c.err, "error:", text.String())
+	return text.String()
 }

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/admin"
 )
 
 // clusterFlags say how to reach Kafka.
@@ -39,4 +42,26 @@ func (s *sizeFlag) UnmarshalText(text []byte) error {
 	}
 	*s = sizeFlag(size)
 	return nil
+}
+
+// groupFlags name a group that exists.
+type groupFlags struct {
+	clusterFlags
+	Group string `required:"" placeholder:"NAME" help:"The group, which is kdedup-INPUT-OUTPUT unless the run gave another."`
+}
+
+// withGroup lends use a connection, and a function that shows how much of the group's log has been read.
+func (f *groupFlags) withGroup(ctx context.Context, con *console, use func(g *admin.Group, progress func(done, total int64)) error) error {
+	if err := admin.Check(f.Brokers, f.Group); err != nil {
+		return usageError{err}
+	}
+	screen := newScreen(con.err)
+	g, err := admin.Connect(ctx, f.Brokers, f.Group, screen.logger())
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	show, remove := screen.follow("reading the log")
+	defer remove()
+	return use(g, func(done, total int64) { show(pipeline.Progress{Done: done, Total: total}) })
 }

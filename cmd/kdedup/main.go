@@ -19,9 +19,13 @@ const (
 )
 
 type commands struct {
-	Demo   demoCommand   `cmd:"" help:"Watch the real pipeline survive a crash, on an embedded broker."`
-	Run    runCommand    `cmd:"" help:"Copy a topic to another, leaving out the duplicates."`
-	Filter filterCommand `cmd:"" help:"Leave the duplicates out of JSON Lines, with no broker."`
+	Demo    demoCommand    `cmd:"" help:"Watch the real pipeline survive a crash, on an embedded broker."`
+	Run     runCommand     `cmd:"" help:"Copy a topic to another, leaving out the duplicates."`
+	Status  statusCommand  `cmd:"" help:"Show a group's members, lag, and what it remembers."`
+	Explain explainCommand `cmd:"" help:"Say why a record was kept or dropped."`
+	Rebuild rebuildCommand `cmd:"" help:"Make a stopped group's state again from its output: to recover, take over, change settings or repair."`
+	Delete  deleteCommand  `cmd:"" help:"Remove a stopped group and its internal topics."`
+	Filter  filterCommand  `cmd:"" help:"Leave the duplicates out of JSON Lines, with no broker."`
 }
 
 // usageError is a fault in the command line, as opposed to a failure of the job.

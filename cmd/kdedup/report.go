@@ -67,6 +67,7 @@ func oddities(counts pipeline.Counts) (attrs []slog.Attr) {
 			attrs = append(attrs, slog.Int64(name, count))
 		}
 	}
+	add("dead_lettered", counts.DeadLettered)
 	add("skipped", counts.Skipped)
 	for reason, count := range counts.NoIDBy {
 		add("no_id_"+dedup.NoID(reason).String(), count)

@@ -18,7 +18,11 @@ type runCommand struct {
 	Input  string `required:"" placeholder:"TOPIC" help:"The topic to read."`
 	Output string `required:"" placeholder:"TOPIC" help:"The topic to write. It is created if it is missing."`
 	ruleFlags
-	NoID string `name:"no-id" placeholder:"forward|fail" help:"What becomes of a record with no id (default: forward, but a new group refuses an input in which it finds no id at all)."`
+	NoID string `name:"no-id" placeholder:"forward|dead-letter|fail" help:"What becomes of a record with no id (default: forward, but a new group refuses an input in which it finds no id at all)."`
+
+	AllowKeyOrValueID bool   `help:"Accept an id of only the key or value on a compacted input, although a state that returns is then dropped."`
+	Duplicates        string `placeholder:"TOPIC" help:"Also write the dropped records here, with headers that name the kept copy."`
+	DeadLetter        string `placeholder:"TOPIC" help:"Write here the records that the output would refuse, instead of stopping, and those that --no-id sends."`
 
 	Group    string          `placeholder:"NAME" help:"The consumer group, which also names the internal topics (default: kdedup-INPUT-OUTPUT)."`
 	Start    pipeline.Start  `placeholder:"WHERE" help:"Where a new group begins: earliest (the default), latest, a time such as 2027-01-31T08:00:00Z, or group:NAME."`
@@ -48,7 +52,8 @@ Examples:
 func (c *runCommand) config(log *slog.Logger) pipeline.Config {
 	return pipeline.Config{
 		Brokers: c.Brokers, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
-		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID),
+		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), AllowKeyOrValueID: c.AllowKeyOrValueID,
+		Duplicates: c.Duplicates, DeadLetter: c.DeadLetter,
 		Group: c.Group, Start: c.Start, Append: c.Append, Lanes: c.Lanes, Skip: c.Skip, UntilEnd: c.UntilEnd,
 		StateDir: c.StateDir, CheckpointInterval: c.CheckpointInterval, SessionTimeout: c.SessionTimeout, Memory: int(c.Memory),
 		Logger: log,

@@ -25,9 +25,11 @@ type screen struct {
 	bar   *progressbar.ProgressBar
 }
 
-func newScreen(out io.Writer) *screen {
-	file, isFile := out.(*os.File)
-	return &screen{out: out, isTerminal: isFile && term.IsTerminal(int(file.Fd()))}
+func newScreen(out io.Writer) *screen { return &screen{out: out, isTerminal: isTerminal(out)} }
+
+func isTerminal[Stream any](stream Stream) bool {
+	file, isFile := any(stream).(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 // Write writes a log line over the bar, which the next show draws again.

@@ -79,6 +79,18 @@ func (b *Builder) Finish(limit int) Batch {
 	return out
 }
 
+// FitsAlone reports whether some codec can bring a batch of just this record within limit.
+func FitsAlone(body []byte, codec Codec, limit int) bool {
+	if HeaderSize+recordOverhead+len(body) <= limit {
+		return true
+	}
+	var b Builder
+	b.Add(0, body, codec)
+	alone := b.Finish(limit)
+	defer pool.Put(alone)
+	return len(alone) <= limit
+}
+
 // OfValues packs values, with no key or header, into uncompressed batches of at most limit bytes.
 func OfValues(values [][]byte, time int64, limit int) (batches []Batch) {
 	var builder Builder

@@ -31,6 +31,20 @@ func (r *Record) EachHeader(visit func(name, value []byte)) error {
 	return reader.Err
 }
 
+// AppendWithHeaders appends a record's Body with more headers, given as names and values in turn.
+func AppendWithHeaders(dst, body []byte, more ...string) []byte {
+	fields := varint.Reader{Rest: body}
+	fields.Bytes()
+	fields.Bytes()
+	dst = append(dst, body[:len(body)-len(fields.Rest)]...)
+	dst = varint.Append(dst, fields.Int()+int64(len(more)/2))
+	dst = append(dst, fields.Rest...)
+	for _, text := range more {
+		dst = append(varint.Append(dst, int64(len(text))), text...)
+	}
+	return dst
+}
+
 // Records steps through the records of a batch.
 type Records struct {
 	reader               varint.Reader

@@ -50,3 +50,9 @@ func (r *Reader) Fields(record *batch.Record) ([]string, error) {
 	}
 	return dedup.Fields(&r.record), nil
 }
+
+// Spell is [dedup.Rule.Spell].
+func (r *Reader) Spell(record *batch.Record, withPayload bool) ([]string, error) {
+	err := r.load(record, r.needsHeaders)
+	return r.rule.Spell(&r.record, withPayload), err
+}

@@ -3,6 +3,9 @@ package lane
 import (
 	"slices"
 	"time"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
 )
 
 // Definition is what a group was made with. Its state means nothing under any other.
@@ -18,6 +21,55 @@ type Definition struct {
 	Window       time.Duration `json:"window"`
 	PerPartition bool          `json:"per_partition"`
 	Lanes        int32         `json:"lanes"`
+
+	// Start holds the input offsets at which this epoch began. Other partitions begin at zero.
+	Start map[int32]int64 `json:"start,omitempty"`
+	// Repair is set if the epoch begins by reading old input again.
+	Repair *Repair `json:"repair,omitempty"`
+}
+
+// Repair describes the run whose mistakes an epoch makes good.
+type Repair struct {
+	// ID is that run's rule, or nil if it is not known.
+	ID []string `json:"id,omitempty"`
+	// Until holds the offsets that it had reached.
+	Until map[int32]int64 `json:"until"`
+}
+
+// RepairUntil returns the offset below which a partition is being read again, or zero.
+func (d *Definition) RepairUntil(partition int32) int64 {
+	if d.Repair == nil {
+		return 0
+	}
+	return d.Repair.Until[partition]
+}
+
+// Repairing reports whether some partition has not yet passed where the repaired run had come.
+func (d *Definition) Repairing(positions map[int32]Position) bool {
+	if d.Repair != nil {
+		for partition, until := range d.Repair.Until {
+			if positions[partition].Next < until {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// adoptedBase puts the records that a rebuild found delivered before all input, and keeps their order.
+const adoptedBase = -1 << 62
+
+// Adopted returns the origin under which a delivered record is remembered.
+func Adopted(partition int32, offset int64) dedup.Origin {
+	return dedup.Origin{Partition: partition, Offset: adoptedBase + offset}
+}
+
+// Delivered is the inverse of Adopted. It returns an origin in the input as it is, and false.
+func Delivered(origin dedup.Origin) (_ dedup.Origin, adopted bool) {
+	if adopted = origin.Offset < 0; adopted {
+		origin.Offset -= adoptedBase
+	}
+	return origin, adopted
 }
 
 // Topic names one incarnation of a topic.
@@ -28,6 +80,22 @@ type Topic struct {
 
 // Home returns the lane that owns an input partition.
 func (d *Definition) Home(partition int32) int32 { return partition % d.Lanes }
+
+// Scope is as --scope spells it.
+func (d *Definition) Scope() string {
+	if d.PerPartition {
+		return "partition"
+	}
+	return "topic"
+}
+
+// Owner returns the lane that decides an id of an input partition.
+func (d *Definition) Owner(partition int32, id dedup.ID) int32 {
+	if d.PerPartition {
+		return d.Home(partition)
+	}
+	return claim.LaneOf(id, d.Lanes)
+}
 
 func (d *Definition) equal(other *Definition) bool {
 	return d.Epoch == other.Epoch && d.Cluster == other.Cluster && d.Group == other.Group &&

@@ -40,6 +40,8 @@ type state struct {
 	Snapshots map[uint64]int64   `json:"snapshots"`
 	Positions map[int32]Position `json:"positions"`
 	Accounts  ledger             `json:"accounts"`
+	// Rebuilding says that the lane does not yet hold all that was delivered, and must decide nothing.
+	Rebuilding bool `json:"rebuilding,omitempty"`
 	// Total is the store's, so that it can be read without opening that.
 	Total int64 `json:"total"`
 }
@@ -111,6 +113,7 @@ type Stats struct {
 	Held, Total int64
 	// Offset is the first of the log that is not applied yet, and Needed the first that a replay from nothing needs.
 	Offset, Needed int64
+	Rebuilding     bool
 	// Broken is why the lane cannot go on, or nil.
 	Broken error
 }
@@ -119,7 +122,7 @@ type Stats struct {
 func (l *Lane) Stats() Stats {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	stats := Stats{Total: l.committed.Total, Offset: l.committed.Offset, Broken: l.broken}
+	stats := Stats{Total: l.committed.Total, Offset: l.committed.Offset, Rebuilding: l.committed.Rebuilding, Broken: l.broken}
 	if l.broken == nil {
 		held := l.store.Stats()
 		if stats.Held = held.Held; held.Oldest > 0 {

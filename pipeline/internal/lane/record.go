@@ -27,6 +27,7 @@ const (
 	kindSnapshot  kind = 'S' // begins a generation; all positions and accounts follow it
 	kindPositions kind = 'P'
 	kindAccounts  kind = 'A'
+	kindRebuilt   kind = 'R' // ends a rebuild
 	kindJournal   kind = 'J' // an entry of the store's journal
 )
 
@@ -55,6 +56,7 @@ type snapshot struct {
 	Definition Definition `json:"definition"`
 	Generation uint64     `json:"generation"`
 	Begin      []byte     `json:"begin,omitempty"` // the store's entry; the first generation has none
+	Rebuilding bool       `json:"rebuilding,omitempty"`
 }
 
 func (s *snapshot) record() []byte {
@@ -72,9 +74,12 @@ func parseSnapshot(body []byte) (s snapshot, err error) {
 	return s, err
 }
 
-// Found returns the records with which a new group's lane begins.
-func Found(d Definition, positions map[int32]Position) [][]byte {
-	return append([][]byte{(&snapshot{Definition: d}).record()}, positionRecords(positions)...)
+// Found returns the records with which a lane begins an epoch: a new group's, or one that is yet to be rebuilt.
+// It picks the lane's own from all the positions.
+func Found(d Definition, index int32, positions map[int32]Position, rebuilding bool) [][]byte {
+	own := maps.Clone(positions)
+	maps.DeleteFunc(own, func(partition int32, _ Position) bool { return d.Home(partition) != index })
+	return append([][]byte{(&snapshot{Definition: d, Rebuilding: rebuilding}).record()}, positionRecords(own)...)
 }
 
 // DefinitionIn returns the definition that a record of the log holds, or nil if it holds none.

@@ -6,6 +6,9 @@ import (
 	"maps"
 )
 
+// ErrOtherEpoch reports a log that goes on under another definition.
+var ErrOtherEpoch = errors.New("the group's state was made anew there")
+
 // Replay applies a committed record of the log, and returns how many ids it held.
 // Any work that is not committed is dropped first.
 func (l *Lane) Replay(offset int64, record []byte) (ids int64, err error) {
@@ -54,6 +57,9 @@ func (l *Lane) apply(offset int64, record []byte, journal func([]byte) error) er
 	switch k {
 	case kindBarrier:
 		return nil
+	case kindRebuilt:
+		l.committed.Rebuilding = false
+		return nil
 	case kindSnapshot:
 		return l.applySnapshot(offset, body, journal)
 	case kindPositions:
@@ -72,11 +78,11 @@ func (l *Lane) applySnapshot(offset int64, body []byte, journal func([]byte) err
 	case err != nil:
 		return err
 	case !s.Definition.equal(&l.definition):
-		return errors.New("it belongs to another group, or to an earlier one of this name")
+		return ErrOtherEpoch
 	case s.Begin == nil && len(l.committed.Snapshots) > 0:
 		return errors.New("it founds a lane that exists")
 	}
-	l.committed.Snapshots[s.Generation] = offset
+	l.committed.Snapshots[s.Generation], l.committed.Rebuilding = offset, s.Rebuilding
 	if s.Begin == nil {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package lane
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -15,9 +14,11 @@ type work struct {
 	accounts  ledger
 
 	// Since the last Prepare:
-	moved    map[int32]Position
-	logged   map[int32]claim.Account // for each account that was used, its Floor and Undecided before
-	waiting  []claim.Claim           // to be answered, without their events
+	moved   map[int32]Position
+	logged  map[int32]claim.Account // for each account that was used, its Floor and Undecided before
+	waiting []claim.Claim           // to be answered, without their events
+	rebuilt bool
+
 	verdicts []dedup.Verdict
 }
 
@@ -84,6 +85,22 @@ func (l *Lane) Advance(partition int32, to Position) {
 	w.positions[partition], w.moved[partition] = to, to
 }
 
+// Remember is [dedup.Store.Remember], for a rebuild.
+func (l *Lane) Remember(events []dedup.Event) error {
+	return l.use(func() error {
+		l.working()
+		return l.store.Remember(events)
+	})
+}
+
+// EndRebuild says that the lane has been told of all that was delivered after a time.
+func (l *Lane) EndRebuild(after int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.working().rebuilt = true
+	l.store.Miss(after)
+}
+
 // LateBefore is [dedup.Store.LateBefore].
 func (l *Lane) LateBefore() int64 {
 	l.mu.Lock()
@@ -107,116 +124,11 @@ func (l *Lane) HasTombstones(partition int32) bool {
 	return l.store.HasTombstones(partition)
 }
 
-// LastTombstone is [dedup.Store.LastTombstone].
-func (l *Lane) LastTombstone(key []byte, before dedup.Origin) (offset int64, err error) {
+// Since is [dedup.Store.Since].
+func (l *Lane) Since(key []byte, before dedup.Origin) (offset int64, err error) {
 	err = l.use(func() (err error) {
-		offset, err = l.store.LastTombstone(key, before)
+		offset, err = l.store.Since(key, before)
 		return err
 	})
 	return offset, err
-}
-
-// Change is a lane's part of a transaction.
-type Change struct {
-	// Records go to the lane's log. There are none if nothing has changed.
-	Records [][]byte
-	// Moved holds the positions that the records set.
-	Moved map[int32]Position
-}
-
-type prepared struct {
-	records [][]byte
-	waiting []claim.Claim
-	total   int64
-}
-
-// Prepare closes the lane's part of a transaction. Work may go on, for the next, before Commit or Rollback follows.
-func (l *Lane) Prepare(clocks dedup.Clocks) (change Change, err error) {
-	err = l.use(func() error {
-		w := l.working()
-		stored, err := l.store.Prepare(clocks)
-		if err != nil {
-			return err
-		}
-		var records [][]byte
-		for _, entry := range stored.IDs {
-			records = append(records, newRecord(kindJournal, entry))
-		}
-		positions, accounts := w.moved, w.changedAccounts()
-		if stored.Begin != nil { // the log may one day start here
-			records = append(records, (&snapshot{l.definition, l.store.Stats().Newest, stored.Begin}).record())
-			positions, accounts = w.positions, w.allAccounts()
-		}
-		records = slices.Concat(records, positionRecords(positions), accountRecords(accounts))
-		if stored.Expire != nil {
-			records = append(records, newRecord(kindJournal, stored.Expire))
-		}
-		change = Change{Records: records, Moved: w.moved}
-		l.prepared = &prepared{records: records, waiting: w.waiting, total: l.store.Stats().Total}
-		w.moved, w.waiting = map[int32]Position{}, nil
-		clear(w.logged)
-		return nil
-	})
-	return change, err
-}
-
-func (w *work) changedAccounts() map[int32]claim.Account {
-	changed := map[int32]claim.Account{}
-	for partition, before := range w.logged {
-		if now := w.accounts[partition]; now.Floor != before.Floor || now.Undecided != before.Undecided {
-			changed[partition] = now.Since(before.Undecided)
-		}
-	}
-	return changed
-}
-
-func (w *work) allAccounts() map[int32]claim.Account {
-	all := map[int32]claim.Account{}
-	for partition, account := range w.accounts {
-		all[partition] = *account
-	}
-	return all
-}
-
-// Commit says that the prepared records are committed, at these offsets of the log.
-// It returns the answers that may now be sent.
-func (l *Lane) Commit(offsets []int64) (answers []claim.Answer, err error) {
-	err = l.use(func() error {
-		p := l.prepared
-		if l.prepared = nil; p == nil || len(offsets) != len(p.records) {
-			return fmt.Errorf("%d offsets do not match the prepared records", len(offsets))
-		}
-		if err := l.store.Commit(); err != nil {
-			return err
-		}
-		for i, record := range p.records {
-			if err := l.apply(offsets[i], record, func([]byte) error { return nil }); err != nil {
-				return err
-			}
-		}
-		l.settleCommitted(p.total)
-		for _, c := range p.waiting {
-			if answer, ok := l.committed.Accounts.of(c.Partition).Answer(c); ok {
-				answer.Drops, answer.LateBefore = slices.Clone(answer.Drops), l.store.LateBefore()
-				answers = append(answers, answer)
-			}
-		}
-		return nil
-	})
-	return answers, err
-}
-
-// Rollback drops all that is not committed. If a transaction's outcome is in doubt, a replay will tell.
-func (l *Lane) Rollback() {
-	_ = l.use(func() error { // a broken lane has nothing to go back to
-		l.rollback()
-		return nil
-	})
-}
-
-func (l *Lane) rollback() {
-	if l.work != nil {
-		l.store.Rollback()
-		l.work, l.prepared = nil, nil
-	}
 }

@@ -26,18 +26,18 @@ var brokenRules = []struct{ rule, file, sound, broken, fault string }{
 		"From: a.asked,", "From: events[0].Origin.Offset,", "stuck"},
 	{"drops are kept until the worker has committed", "../claim/asker.go",
 		"claims[i].Committed = a.committed", "claims[i].Committed = a.answered", "stuck|zombie"},
-	{"answers cover committed decisions only", "../lane/work.go",
+	{"answers cover committed decisions only", "../lane/commit.go",
 		"p.waiting {\n\t\t\tif answer, ok := l.committed.Accounts", "slices.Concat(p.waiting, l.work.waiting) {\n\t\t\tif answer, ok := l.work.accounts", "lost|repeated|untrue"},
 	{"local verdicts are accounted for too, against stale claims", "../lane/work.go",
 		"account.Raise(to)", "account.Raise(to); delete(l.work.logged, partition)", "lost|untrue"},
-	{"a generation begins with all accounts", "../lane/work.go",
+	{"a generation begins with all accounts", "../lane/commit.go",
 		"positions, accounts = w.positions, w.allAccounts()", "positions = w.positions", "lost|untrue"},
-	{"a generation begins with all positions", "../lane/work.go",
+	{"a generation begins with all positions", "../lane/commit.go",
 		"positions, accounts = w.positions, w.allAccounts()", "accounts = w.allAccounts()", "reordered|stuck|zombie"},
 	{"an abort drops its ids", "../../../dedup/store.go",
 		"g.table.Rollback(s.committed.mark)", "", "lost"},
 	{"a forgotten tombstone still resets its key", "../../../dedup/tombstone.go",
-		"return min(s.past.Tombstones[before.Partition], before.Offset), nil", "return 0, nil", "lost"},
+		"since = min(forgotten+1, before.Offset)", "_ = forgotten", "lost"},
 }
 
 // TestEachBrokenRuleIsCaught shows that the simulation can fail, by running it on builds that lack one rule each.

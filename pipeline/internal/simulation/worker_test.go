@@ -50,7 +50,7 @@ func (w *worker) read() {
 			check(w.home.Tombstone([]byte(r.key), r.origin, w.at.Latest))
 			continue
 		}
-		since, err := w.home.LastTombstone([]byte(r.key), r.origin)
+		since, err := w.home.Since([]byte(r.key), r.origin)
 		check(err)
 		event := dedup.Event{ID: dedup.AppendID(nil, []byte(r.id)), Time: r.time, Origin: r.origin, Since: since}
 		st.events[w.owner(r)] = append(st.events[w.owner(r)], event)

@@ -119,7 +119,7 @@ func newWorld(seed uint64, root string, seen coverage) *world {
 	w.produce(pick(random, 0, 0, len(w.unsent)))
 	w.logs = make([]log, w.definition.Lanes)
 	for index := range w.logs {
-		w.logs[index].append(lane.Found(w.definition, nil))
+		w.logs[index].append(lane.Found(w.definition, int32(index), nil, false))
 	}
 	return w
 }
@@ -142,10 +142,7 @@ func (w *world) end(partition int) int64 {
 }
 
 func (w *world) owner(r record) int32 {
-	if w.definition.PerPartition {
-		return w.definition.Home(r.origin.Partition)
-	}
-	return claim.LaneOf(dedup.AppendID(nil, []byte(r.id)), w.definition.Lanes)
+	return w.definition.Owner(r.origin.Partition, dedup.AppendID(nil, []byte(r.id)))
 }
 
 func (w *world) done() bool {

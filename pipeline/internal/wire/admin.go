@@ -100,3 +100,17 @@ func atController[R kmsg.Response](ctx context.Context, c *Client, what string, 
 		return check(response)
 	})
 }
+
+// DeleteTopic deletes a topic, if it exists.
+func (c *Client) DeleteTopic(ctx context.Context, name string) error {
+	request := kmsg.NewPtrDeleteTopicsRequest()
+	request.TimeoutMillis, request.TopicNames = brokerTimeoutMillis, []string{name}
+	return atController(ctx, c, fmt.Sprintf("delete topic %q", name), request, func(response *kmsg.DeleteTopicsResponse) (err error) {
+		for _, result := range response.Topics {
+			if result.ErrorCode != kerr.UnknownTopicOrPartition.Code {
+				err = errors.Join(err, refusal(result.ErrorCode, result.ErrorMessage))
+			}
+		}
+		return err
+	})
+}

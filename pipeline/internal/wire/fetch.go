@@ -121,6 +121,9 @@ func (r *reader) take(ctx context.Context, c *cursor, fetched *kmsg.FetchRespons
 	}
 	c.next, chunk.frame = chunk.To, shared.share()
 	until, bounded := r.Until[c.Index]
+	if r.Progress != nil {
+		r.Progress(r.done.Add(min(chunk.To, until)-chunk.From), r.total)
+	}
 	err = r.Handle(chunk)
 	if c.stopped = errors.Is(err, ErrEnough) || (bounded && c.next >= until); errors.Is(err, ErrEnough) {
 		return nil

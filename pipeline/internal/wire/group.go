@@ -26,6 +26,8 @@ type Membership struct {
 	Topics         []string
 	Balancer       kafka.GroupBalancer
 	SessionTimeout time.Duration
+	// Occupied says what to do about members that speak another protocol.
+	Occupied string
 }
 
 // Generation is one member's share of the partitions, between two rebalances.
@@ -49,9 +51,10 @@ func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Con
 	defer leave(group)
 	for ctx.Err() == nil {
 		var joined *kafka.Generation
+		began := time.Now()
 		err := c.retry(ctx, fmt.Sprintf("join group %q", m.Group), func(err error) bool { return !errors.As(err, new(joinRefusedError)) }, func() (err error) {
 			joined, err = group.Next(ctx)
-			return explainJoin(err, m)
+			return explainJoin(err, m, time.Since(began))
 		})
 		if err == nil {
 			err = runGeneration(ctx, joined, work)
@@ -78,13 +81,15 @@ func leave(group *kafka.ConsumerGroup) {
 
 type joinRefusedError struct{ error }
 
-func explainJoin(err error, m Membership) error {
+func explainJoin(err error, m Membership, waited time.Duration) error {
 	switch {
 	case errors.Is(err, kafka.InvalidSessionTimeout):
 		return joinRefusedError{fmt.Errorf("the broker refuses a --session-timeout of %v: choose one between its "+
 			"group.min.session.timeout.ms (6s by default) and group.max.session.timeout.ms", m.SessionTimeout)}
+	case errors.Is(err, kafka.InconsistentGroupProtocol) && waited > m.SessionTimeout+time.Second:
+		return joinRefusedError{errors.New(m.Occupied)}
 	case errors.Is(err, kafka.InconsistentGroupProtocol):
-		return joinRefusedError{errors.New("another kind of consumer is using it: choose another --group")}
+		return errors.New("it has members of another kind, which will time out if they are dead")
 	case errors.Is(err, kafka.GroupAuthorizationFailed), errors.Is(err, kafka.TopicAuthorizationFailed), errors.Is(err, kafka.InvalidGroupId):
 		return joinRefusedError{err}
 	}
@@ -121,17 +126,5 @@ func (c *Client) Confirm(ctx context.Context, m Member) error {
 	request.Group, request.Generation, request.MemberID = m.Group, m.Generation, m.ID
 	return atCoordinator(ctx, c, groupKey(m.Group), worthRepeating, request, func(response *kmsg.HeartbeatResponse) error {
 		return kerr.ErrorForCode(response.ErrorCode)
-	})
-}
-
-// Evict removes a member that is known to be dead, so that the group need not wait for its session to time out.
-func (c *Client) Evict(ctx context.Context, group, memberID string) error {
-	request := kmsg.NewPtrLeaveGroupRequest()
-	request.Group, request.MemberID = group, memberID
-	return atCoordinator(ctx, c, groupKey(group), worthRepeating, request, func(response *kmsg.LeaveGroupResponse) error {
-		if err := kerr.ErrorForCode(response.ErrorCode); !isAny(err, kerr.UnknownMemberID, kerr.GroupIDNotFound) {
-			return err
-		}
-		return nil
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -30,6 +31,8 @@ type Reading struct {
 	Rank func(partition int32) int64
 	// Deleted, if set, is asked about offsets that were deleted before they were read. If it returns nil, reading goes on past them.
 	Deleted func(partition int32, gone Span) error
+	// Progress, if set, is told how many of the offsets up to Until have been fetched. Calls may overlap.
+	Progress func(done, total int64)
 }
 
 // ErrEnough is for [Reading.Handle].
@@ -54,6 +57,9 @@ type reader struct {
 	mu      sync.Mutex
 	cursors []*cursor
 	loops   map[string]bool // the brokers that have one
+
+	done  atomic.Int64
+	total int64
 }
 
 // Read fetches until ctx ends, Handle fails, or every partition has ended.
@@ -64,6 +70,7 @@ func (c *Client) Read(ctx context.Context, reading Reading) error {
 	for index, from := range reading.From {
 		if until, bounded := reading.Until[index]; !bounded || from < until {
 			r.cursors = append(r.cursors, &cursor{Partition: Partition{reading.Topic, index}, next: from, served: time.Now()})
+			r.total += until - from
 		}
 	}
 	r.group, ctx = errgroup.WithContext(ctx)

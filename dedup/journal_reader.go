@@ -1,0 +1,52 @@
+package dedup
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+)
+
+// JournalReader looks through a journal without building a store. The zero value is ready.
+type JournalReader struct {
+	generation uint64
+	held       map[uint64]Holding
+	past       past
+}
+
+// Read takes the next entry, and passes its ids and tombstones to visit, which may be nil.
+// A tombstone's ID is [AppendID] of its key. Ids point into entry.
+func (r *JournalReader) Read(entry []byte, visit func(e Event, tombstone bool)) (err error) {
+	switch {
+	case len(entry) == 0:
+		return errors.New("the journal entry is empty")
+	case entry[0] == journalBegin:
+		var b beginning
+		err = json.Unmarshal(entry[1:], &b)
+		r.generation = b.Number
+	case entry[0] == journalExpire:
+		err = json.Unmarshal(entry[1:], &r.past)
+		maps.DeleteFunc(r.held, func(generation uint64, _ Holding) bool { return generation < r.past.Oldest })
+	default:
+		if r.held == nil {
+			r.held = map[uint64]Holding{}
+		}
+		h := r.held[r.generation]
+		err = eachEvent(entry[1:], func(e Event, tombstone bool) error {
+			if h = h.plus(1, e.Time, e.Time); visit != nil {
+				visit(e, tombstone)
+			}
+			return nil
+		})
+		r.held[r.generation] = h
+	}
+	return err
+}
+
+// Holding is what a store would hold that had replayed the same entries.
+func (r *JournalReader) Holding() Holding {
+	sum := Holding{Forgotten: r.past.Stamp}
+	for _, h := range r.held {
+		sum = sum.plus(h.IDs, h.Earliest, h.Latest)
+	}
+	return sum
+}

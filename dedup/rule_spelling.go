@@ -1,0 +1,67 @@
+package dedup
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kdedup/kdedup/dedup/internal/jsonpath"
+)
+
+// Spell returns each part of a record's id as people would write it, or nil if it has no id.
+// A part that is the whole value is a payload, and is only described unless withPayload is set.
+// The text is the producer's: escape it before it reaches a terminal.
+func (rule *Rule) Spell(r *Record, withPayload bool) (parts []string) {
+	if _, why := rule.AppendID(nil, r); why != HasID {
+		return nil
+	}
+	var doc jsonpath.Value
+	for _, part := range rule.parts {
+		source := part[slices.IndexFunc(part, func(s idSource) bool {
+			_, why := s.appendID(nil, r, &doc)
+			return why == HasID
+		})]
+		switch {
+		case source.kind == fromValue && !withPayload:
+			parts = append(parts, fmt.Sprintf("(the value, %d bytes)", len(r.Value)))
+		case source.kind != fromJSON:
+			text, _ := source.bytes(r)
+			parts = append(parts, string(text))
+		default:
+			member := source.path.Find(doc)
+			text, isText := member.AppendText(nil)
+			if !isText {
+				text = member.AppendCanonical(nil)
+			}
+			parts = append(parts, string(text))
+		}
+	}
+	return parts
+}
+
+// Meanings returns the ids that people may mean by these parts. A part stands for that text and, if it is JSON,
+// for that JSON value too: 17 is the text or the number, and "a" is a with or without its quotes.
+func (rule *Rule) Meanings(parts []string) ([]ID, error) {
+	const mostMeanings = 1 << 10
+	if len(parts) != len(rule.parts) {
+		return nil, fmt.Errorf("the id has %d parts (%s), and %d were given", len(rule.parts), strings.Join(rule.Parts(), "; "), len(parts))
+	}
+	ids := []ID{nil}
+	for _, part := range parts {
+		var longer []ID
+		member, notJSON := jsonpath.Validate([]byte(part))
+		for _, id := range ids {
+			if longer = append(longer, AppendID(slices.Clip(id), []byte(part))); notJSON == nil {
+				longer = append(longer, appendJSONID(slices.Clip(id), member))
+			}
+		}
+		if ids = longer; len(ids) > mostMeanings {
+			return nil, errors.New("too many parts of the id could be text or JSON")
+		}
+	}
+	for i := range ids {
+		ids[i] = fitID(ids[i], 0)
+	}
+	return ids, nil
+}

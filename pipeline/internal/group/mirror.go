@@ -1,0 +1,74 @@
+package group
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// The metadata of the group's offsets: for a partition of the input, and for one of the log.
+const (
+	positionFormat = "kdedup/1 epoch=%d clock=%d"
+	holdingFormat  = "kdedup/1 epoch=%d ids=%d earliest=%d latest=%d forgotten=%d"
+)
+
+// AnyEpoch is for [Group.Mirrored].
+const AnyEpoch = 0
+
+// Mirror is a position as one of the group's offsets. Those are for Kafka's tools, and tell every member each
+// partition's clock. A run never resumes from them.
+func Mirror(epoch int64, at lane.Position) wire.Committed {
+	return wire.Committed{Offset: at.Next, Metadata: fmt.Sprintf(positionFormat, epoch, at.Clock)}
+}
+
+// Mirrored returns the positions that the group's offsets show, leaving out those that someone else has set.
+func (g Group) Mirrored(ctx context.Context, input string, indexes []int32, epoch int64, stable bool) (map[int32]lane.Position, error) {
+	committed, err := g.Client.Committed(ctx, g.Name, input, indexes, stable)
+	positions := map[int32]lane.Position{}
+	for index, offset := range committed {
+		var of int64
+		at := lane.Position{Next: offset.Offset}
+		if _, err := fmt.Sscanf(offset.Metadata, positionFormat, &of, &at.Clock); err == nil && (of == epoch || epoch == AnyEpoch) {
+			positions[index] = at
+		}
+	}
+	return positions, err
+}
+
+// DescribeHolding is the metadata of a lane's offset in its log, so that its size can be had without reading it.
+func DescribeHolding(epoch int64, h dedup.Holding) string {
+	return fmt.Sprintf(holdingFormat, epoch, h.IDs, h.Earliest, h.Latest, h.Forgotten)
+}
+
+// Holdings returns what each lane held at its last commit, for those whose offsets Kafka still has.
+func (g Group) Holdings(ctx context.Context, d *lane.Definition) (map[int32]dedup.Holding, error) {
+	committed, err := g.Client.Committed(ctx, g.Name, LogTopic(g.Name), wire.Indexes(d.Lanes), false)
+	holdings := map[int32]dedup.Holding{}
+	for index, offset := range committed {
+		var epoch int64
+		var h dedup.Holding
+		if _, err := fmt.Sscanf(offset.Metadata, holdingFormat, &epoch, &h.IDs, &h.Earliest, &h.Latest, &h.Forgotten); err == nil && epoch == d.Epoch {
+			holdings[index] = h
+		}
+	}
+	return holdings, err
+}
+
+// Clocks finds how far the stream has come. A partition holds it back only while it has input that was there
+// one tick ago, so neither an idle partition nor a busy one that keeps up does. slowest is -1 if none does.
+func Clocks(positions map[int32]lane.Position, earlierEnds map[int32]int64) (clocks dedup.Clocks, slowest int32) {
+	clocks.Lowest, slowest = math.MaxInt64, -1
+	for index, end := range earlierEnds {
+		at := positions[index] // an unknown clock is zero, which expires nothing
+		clocks.Highest = max(clocks.Highest, at.Clock)
+		if at.Next < end && at.Clock < clocks.Lowest {
+			clocks.Lowest, slowest = at.Clock, index
+		}
+	}
+	clocks.Lowest = min(clocks.Lowest, clocks.Highest)
+	return clocks, slowest
+}
