@@ -122,7 +122,7 @@ func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64)
 				// Older copies in this bucket are of this partition too, or kept would have been their duplicate.
 				// Stopping here keeps a key that is deleted and set again and again from costing quadratic time.
 				return false
-			case s.window.joins(kept.Time, event.Time):
+			case s.window.joins(kept.Time, event.Time) && !s.Retracted(Origin{kept.Partition, kept.Offset}):
 				verdict = Verdict{Duplicate: true, Original: Origin{kept.Partition, kept.Offset}}
 				return false
 			}

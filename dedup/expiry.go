@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -18,11 +19,12 @@ type Clocks struct {
 	Wall int64
 }
 
-// past is what remains of forgotten generations.
+// past is what remains of forgotten generations, and what else no longer counts.
 type past struct {
 	Oldest     uint64          `json:"oldest"` // the first generation that is not forgotten
 	Stamp      int64           `json:"stamp"`  // the highest of their stamps
 	Tombstones map[int32]int64 `json:"tombstones,omitempty"`
+	Retracted  []retraction    `json:"retracted,omitempty"`
 }
 
 // LateBefore returns the time below which a kept event is late: its original may have been forgotten.
@@ -79,7 +81,7 @@ func stampOf(g *generation, clocks Clocks) int64 {
 // expired returns the past that the clock allows. Generations go in order, so that a journal can be cut at one point.
 func (s *Store) expired(lowest int64) past {
 	next := s.past
-	next.Stamp = max(next.Stamp, s.missed)
+	next.Stamp, next.Retracted = max(next.Stamp, s.missed), slices.Concat(next.Retracted, s.retracted)
 	for _, g := range s.generations[:len(s.generations)-1] {
 		if s.window == endless || lowest < s.window.after(g.stamp) {
 			break

@@ -24,7 +24,7 @@ type Change struct {
 	IDs [][]byte
 	// Begin is nil unless a new generation begins here. A journal may be cut only in front of such an entry.
 	Begin []byte
-	// Expire is nil unless old generations are forgotten.
+	// Expire is nil unless something is forgotten.
 	Expire []byte
 	// Holding is what the store holds once the change is committed.
 	Holding Holding
@@ -109,7 +109,7 @@ func (s *Store) Prepare(clocks Clocks) (change Change, err error) {
 	}
 	s.prepared = &prepared{point: s.now(), past: s.expired(clocks.Lowest)}
 	change.Holding = s.holding(s.prepared.past)
-	if s.prepared.past.Oldest != s.past.Oldest || s.prepared.past.Stamp != s.past.Stamp {
+	if next := s.prepared.past; next.Oldest != s.past.Oldest || next.Stamp != s.past.Stamp || len(s.retracted) > 0 {
 		change.Expire, err = journalEntry(journalExpire, s.prepared.past)
 	}
 	return change, err

@@ -45,7 +45,7 @@ func (rule *Rule) Spell(r *Record, withPayload bool) (parts []string) {
 func (rule *Rule) Meanings(parts []string) ([]ID, error) {
 	const mostMeanings = 1 << 10
 	if len(parts) != len(rule.parts) {
-		return nil, fmt.Errorf("the id has %d parts (%s), and %d were given", len(rule.parts), strings.Join(rule.Parts(), "; "), len(parts))
+		return nil, fmt.Errorf("the number of parts is %d, but the id (%s) has %d", len(parts), strings.Join(rule.Parts(), "; "), len(rule.parts))
 	}
 	ids := []ID{nil}
 	for _, part := range parts {

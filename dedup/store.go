@@ -47,9 +47,12 @@ type Store struct {
 
 	committed point
 	prepared  *prepared
+	// For the next commit:
 	missed    int64
-	journal   journal
-	batch     batch
+	retracted []retraction
+
+	journal journal
+	batch   batch
 }
 
 // point is a moment in the store's history. Generations before the one it names are whole.
@@ -113,7 +116,7 @@ func (s *Store) Commit() error {
 		}
 	}
 	p := s.prepared
-	s.prepared = nil
+	s.prepared, s.retracted = nil, s.retracted[len(p.past.Retracted)-len(s.past.Retracted):]
 	return s.commit(p.point, p.past)
 }
 
@@ -146,7 +149,7 @@ func (s *Store) Rollback() {
 	g.table.Rollback(s.committed.mark)
 	g.contents = s.committed.contents
 	g.Tombstones = maps.Clone(g.Tombstones)
-	s.prepared, s.journal, s.missed = nil, journal{}, 0
+	s.prepared, s.journal, s.missed, s.retracted = nil, journal{}, 0, nil
 }
 
 // Stats describes what a [Store] holds.

@@ -19,11 +19,13 @@ const (
 	backlogInterval = 100 * time.Millisecond
 )
 
+// leastTransaction is the size at which a member's transactions begin.
+const leastTransaction = 1 << 20
+
 // committer commits a member's output, logs and offsets together, one transaction at a time, while the next fills.
 type committer struct {
 	*session
-	limit int64 // a transaction's size
-	wake  chan struct{}
+	wake chan struct{}
 	// backlog says whether the last transaction was behind.
 	backlog      atomic.Bool
 	hasCommitted bool
@@ -35,7 +37,20 @@ type committer struct {
 }
 
 func newCommitter(s *session) *committer {
-	return &committer{session: s, limit: int64(s.config.Memory / 8 * transactionShare), wake: make(chan struct{}, 1), open: newTransaction()}
+	s.transactionBytes.CompareAndSwap(0, leastTransaction)
+	return &committer{session: s, wake: make(chan struct{}, 1), open: newTransaction()}
+}
+
+func (c *committer) hasRoom(t *transaction) bool { return t.size.Load() < c.transactionBytes.Load() }
+
+// resize keeps transactions well inside their timeout on a slow link or under a quota, and lets them grow otherwise.
+func (c *committer) resize(t *transaction, took time.Duration) {
+	const quick, slow = time.Second, 4 * time.Second
+	if size := c.transactionBytes.Load(); took > slow {
+		c.transactionBytes.Store(max(size/4, leastTransaction))
+	} else if took < quick && t.size.Load() >= size {
+		c.transactionBytes.Store(min(2*size, int64(c.config.Memory/8*transactionShare)))
+	}
 }
 
 // notify says that a lane may have something to commit.
@@ -52,7 +67,7 @@ func (c *committer) join(ctx context.Context, decide func() error) (*transaction
 	for {
 		c.gate.RLock()
 		t := c.open
-		if t.size.Load() < c.limit {
+		if c.hasRoom(t) {
 			defer c.gate.RUnlock()
 			if err := decide(); err != nil {
 				t.mu.Lock()
@@ -96,7 +111,7 @@ func (c *committer) run(flowing, draining context.Context) error {
 		case <-flowing.Done():
 			return nil
 		}
-		for t := c.current(); t.size.Load() < c.limit; {
+		for t := c.current(); c.hasRoom(t); {
 			c.backlog.Store(t.behind.Load())
 			left := c.interval() - time.Since(last)
 			if left <= 0 {
@@ -167,7 +182,9 @@ func (c *committer) commit(ctx context.Context) error {
 	}
 	var written wire.Written
 	if len(writes) > 0 {
-		if written, err = c.transact(ctx, writes, offsets); err != nil {
+		began := time.Now()
+		written, err = c.transact(ctx, writes, offsets)
+		if c.resize(t, time.Since(began)); err != nil {
 			return t.explain(c.member, err)
 		}
 		c.hasCommitted = true

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -36,8 +37,10 @@ type member struct {
 	endsAtStart map[int32]int64
 
 	// These are learnt from the output's refusals, by one session for the next.
-	suspect *Skip // input among which it refused a record
-	refused map[dedup.Origin]bool
+	suspects []Skip // input among which it refused a record
+	refused  map[dedup.Origin]bool
+
+	transactionBytes atomic.Int64 // at which one is full
 
 	mu sync.Mutex
 	// definition is nil until the group is made. A session sets it before it starts goroutines, which read it without the lock.
@@ -101,8 +104,12 @@ func (m *member) generation(ctx context.Context, g wire.Generation) error {
 func (m *member) recoverSessions(ctx context.Context, session func() error) error {
 	const mostSetbacks = 20
 	for {
+		began := time.Now()
 		err := session()
-		doubt := errors.As(err, &doubtError{}) && !wire.Forbidden(err)
+		if time.Since(began) > time.Minute {
+			m.noteProgress() // an idle member commits nothing, and must not add up the faults of weeks
+		}
+		doubt := (errors.As(err, &doubtError{}) || wire.Refused(err)) && !wire.Forbidden(err)
 		switch {
 		case wire.Evicted(err):
 			return errRejoin

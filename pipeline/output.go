@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
@@ -27,7 +28,7 @@ type output struct {
 // add returns the size of what it has added, before compression.
 func (out *outputs) add(w *worker, st *stretch) (added int) {
 	// A batch for each record shows which one a topic refuses.
-	singly := w.suspect != nil && w.suspect.Partition == w.partition && w.suspect.From < st.To && st.From <= w.suspect.To
+	singly := slices.ContainsFunc(w.suspects, func(s Skip) bool { return s.Partition == w.partition && s.From < st.To && st.From <= s.To })
 	for i := range st.records {
 		r := &st.records[i]
 		body := r.body

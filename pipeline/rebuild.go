@@ -60,8 +60,8 @@ func Rebuild(ctx context.Context, config RebuildConfig) (Rebuilt, error) {
 	}
 	p, err := New(r.Config)
 	if err == nil {
-		r.Config = p.config
-		err = r.check(p.rule)
+		r.Config, r.From = p.config, cmp.Or(r.From, r.Output)
+		err = errors.Join(r.checkFlags(), r.readWithout(p.rule))
 	}
 	if err != nil {
 		return Rebuilt{}, ConfigError{err}
@@ -102,7 +102,13 @@ func (r *rebuild) inherit(ctx context.Context) error {
 		return ConfigError{errors.New("give --group, or --input and --output")}
 	}
 	r.Group = cmp.Or(r.Group, defaultGroup(r.Input, r.Output))
-	if err := errors.Join(wire.CheckBrokers(r.Brokers), group.CheckName(r.Group)); err != nil {
+	given := r.Config // with stand-ins for the rest, so that its faults are found with no broker
+	given.Input, given.Output = cmp.Or(r.Input, "_input"), cmp.Or(r.Output, "_output")
+	if len(r.ID) == 0 {
+		given.ID = []string{"key"}
+	}
+	_, err := given.complete()
+	if err = errors.Join(err, r.checkFlags()); err != nil {
 		return ConfigError{err}
 	}
 	client, err := wire.Connect(ctx, r.Brokers, cmp.Or(r.Logger, slog.Default()))
@@ -127,13 +133,20 @@ func (r *rebuild) inherit(ctx context.Context) error {
 	return nil
 }
 
-func (r *rebuild) check(rule *dedup.Rule) error {
-	if r.From = cmp.Or(r.From, r.Output); r.From == r.Input {
+// checkFlags checks those that run does not have.
+func (r *rebuild) checkFlags() error {
+	switch {
+	case r.RepairFrom.group != "" || r.RepairFrom.point == wire.Stable:
+		return errors.New("--repair-from takes earliest or a time")
+	case r.From == "":
+		return nil
+	case r.From == r.Input:
 		return fmt.Errorf("--from is the input, %q, where a dropped copy would pass for a delivered event: name a topic of delivered events", r.From)
 	}
-	if r.RepairFrom.group != "" || r.RepairFrom.point == wire.Stable {
-		return errors.New("--repair-from takes earliest or a time")
-	}
+	return wire.CheckName("--from", r.From, wire.LongestTopic)
+}
+
+func (r *rebuild) readWithout(rule *dedup.Rule) error {
 	r.without = map[string][]int{}
 	for i, entry := range r.Without {
 		ids, err := rule.Meanings(splitParts(entry, len(r.ID)))
@@ -144,7 +157,7 @@ func (r *rebuild) check(rule *dedup.Rule) error {
 			r.without[string(id)] = append(r.without[string(id)], i)
 		}
 	}
-	return wire.CheckName("--from", r.From, wire.LongestTopic)
+	return nil
 }
 
 func splitParts(entry string, count int) (parts []string) {

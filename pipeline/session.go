@@ -70,6 +70,9 @@ func (s *session) work(ctx context.Context) error {
 	if err := s.checkMirror(ctx); err != nil {
 		return err
 	}
+	if err := s.retractSkips(ctx); err != nil {
+		return err
+	}
 	s.shelf.saveSoon()
 	s.log.Info("lanes ready", "lanes", len(s.run), "of", s.definition.Lanes, "partitions", len(s.workers), "generation", s.seat.Generation)
 	s.meter.update(func(stats *Stats) { stats.Lanes = len(s.run) })

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -62,4 +63,30 @@ func (ranges skips) past(offset int64) int64 {
 		}
 	}
 	return offset
+}
+
+// retractSkips keeps a skipped record from using up its id. Another member's lane commits an id before the record
+// is delivered, and the run may have stopped in between.
+func (s *session) retractSkips(ctx context.Context) error {
+	if len(s.config.Skip) == 0 {
+		return nil
+	}
+	positions, err := s.mirrored(ctx, s.indexes, false)
+	for _, skip := range s.config.Skip {
+		retracted := false
+		for _, l := range s.own() {
+			if err != nil {
+				return err
+			}
+			var news bool
+			news, err = l.Retract(skip.Partition, max(skip.From, positions[skip.Partition].Next), skip.To+1)
+			retracted = retracted || news
+		}
+		if retracted {
+			s.log.Warn("ids of skipped records had been counted as kept, and no longer are; a copy in another partition that was dropped meanwhile "+
+				"is lost too: kdedup verify lists those, and kdedup rebuild --repair-from delivers them", "skip", skip.String())
+			s.committer.notify()
+		}
+	}
+	return err
 }

@@ -87,7 +87,8 @@ func (t *transaction) explain(m *member, err error) error {
 	at := dedup.Origin{Partition: source.Partition, Offset: source.From}
 	switch {
 	case source.From < source.To:
-		m.suspect = &source
+		m.suspects = append(m.suspects, source)
+		m.noteProgress()
 		return doubtError{fmt.Errorf("topic %q refuses a record among the input's offsets %v; looking for it: %w", topic, source, rejected)}
 	case topic == m.config.Output && m.config.DeadLetter != "":
 		m.refused[at] = true

@@ -49,6 +49,8 @@ func (c *explainCommand) Run(ctx context.Context, con *console) error {
 		return err
 	})
 	switch {
+	case errors.As(err, &admin.QuestionError{}):
+		return usageError{err}
 	case err != nil:
 		return err
 	case c.JSON:

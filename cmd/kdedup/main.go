@@ -25,6 +25,8 @@ type commands struct {
 	Explain explainCommand `cmd:"" help:"Say why a record was kept or dropped."`
 	Rebuild rebuildCommand `cmd:"" help:"Make a stopped group's state again from its output: to recover, take over, change settings or repair."`
 	Delete  deleteCommand  `cmd:"" help:"Remove a stopped group and its internal topics."`
+	Scan    scanCommand    `cmd:"" help:"Report the duplicates in a topic, and what a run would need. It writes nothing."`
+	Verify  verifyCommand  `cmd:"" help:"Audit an output against its input: lost, repeated, reordered and altered records."`
 	Filter  filterCommand  `cmd:"" help:"Leave the duplicates out of JSON Lines, with no broker."`
 }
 

@@ -68,6 +68,9 @@ type Question struct {
 	Progress func(done, total int64)
 }
 
+// QuestionError is a [Question] that does not fit the group.
+type QuestionError struct{ error }
+
 func copyOf(e dedup.Event) Copy {
 	at, adopted := lane.Delivered(e.Origin)
 	c := Copy{Topic: "input", Partition: at.Partition, Offset: at.Offset, Time: timeOf(e.Time)}
@@ -137,7 +140,7 @@ func (in *inquiry) explainID(ctx context.Context) error {
 	const mostCopies = 100
 	ids, err := in.rule.Meanings(in.ID)
 	if err != nil {
-		return fmt.Errorf("%w: give one --value for each", err)
+		return QuestionError{fmt.Errorf("%w: give one --value for each", err)}
 	}
 	lanes := wire.Indexes(in.definition.Lanes)
 	if !in.definition.PerPartition {

@@ -93,7 +93,7 @@ func (l *Lane) Commit(offsets []int64) (answers []claim.Answer, err error) {
 		l.settleCommitted(p.total)
 		for _, c := range p.waiting {
 			if answer, ok := l.committed.Accounts.of(c.Partition).Answer(c); ok {
-				answer.Drops, answer.LateBefore = slices.Clone(answer.Drops), l.store.LateBefore()
+				answer.Drops, answer.LateBefore = l.appendValid(nil, answer.Drops), l.store.LateBefore()
 				answers = append(answers, answer)
 			}
 		}

@@ -70,11 +70,35 @@ func (l *Lane) Settle(partition int32, from, to int64, events []dedup.Event, dro
 			return err
 		}
 		answer, answered := account.Answer(c)
-		ok, drops = answered && answer.From == from, append(drops, answer.Drops...)
+		ok, drops = answered && answer.From == from, l.appendValid(drops, answer.Drops)
 		account.Raise(to)
 		return nil
 	})
 	return drops, ok, err
+}
+
+// appendValid leaves out the drops that were made in favour of a record which has since been retracted.
+func (l *Lane) appendValid(dst, drops []claim.Drop) []claim.Drop {
+	for _, drop := range drops {
+		if !l.store.Retracted(drop.Original) {
+			dst = append(dst, drop)
+		}
+	}
+	return dst
+}
+
+// Retract says that a partition's offsets [from, to) are passed over, and reports whether that is news to the lane:
+// it had decided some of them, for a worker on another member that never delivered them.
+func (l *Lane) Retract(partition int32, from, to int64) (news bool, err error) {
+	err = l.use(func() error {
+		account := l.working().accounts.of(partition)
+		from, to = max(from, account.Floor), min(to, account.Undecided)
+		if news = from < to && !l.store.Retracted(dedup.Origin{Partition: partition, Offset: to - 1}); news {
+			l.store.Retract(partition, from, to)
+		}
+		return nil
+	})
+	return news, err
 }
 
 // Advance moves one of the lane's own partitions.

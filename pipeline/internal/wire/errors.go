@@ -61,6 +61,11 @@ func Forbidden(err error) bool {
 		kerr.TransactionalIDAuthorizationFailed, kerr.UnsupportedVersion, kerr.InvalidTransactionTimeout)
 }
 
+// Refused reports an error code from a broker that is not about the records sent. Another attempt may fare better.
+func Refused(err error) bool {
+	return errors.As(err, new(*kerr.Error)) && !errors.As(err, new(*RejectedError))
+}
+
 // Evicted reports that the group has gone on without this member's generation.
 func Evicted(err error) bool {
 	return isAny(err, kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.FencedInstanceID, kerr.RebalanceInProgress)

@@ -25,7 +25,9 @@ const (
 
 // fetchBytes leaves room for the next response while one is worked on. It is a little under a power of two,
 // so that the response with its headers fits a pooled buffer.
-func (r *reader) fetchBytes() int { return min(r.Memory/2, 8<<20) / 8 * 7 }
+func (r *reader) fetchBytes() int {
+	return max(min(r.Memory/2, 8<<20)>>r.timeouts.Load(), partitionBytes) / 8 * 7
+}
 
 // fetch makes one request, and hands on what it brings. Partitions that may do better next time go into failed.
 func (r *reader) fetch(ctx context.Context, address string, led []*cursor, failed map[Partition]error) error {
@@ -33,6 +35,11 @@ func (r *reader) fetch(ctx context.Context, address string, led []*cursor, faile
 	response, bytes, err := sendSized[*kmsg.FetchResponse](ctx, r.client, address, r.request(led), 0)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if took := time.Since(began); took >= requestTimeout { // perhaps the link is too slow for so much
+		r.timeouts.Store(min(r.timeouts.Load()+1, 3))
+	} else if took < longPoll && len(bytes) > r.fetchBytes()/2 {
+		r.timeouts.Store(0)
 	}
 	if err != nil {
 		failed[led[0].Partition] = err

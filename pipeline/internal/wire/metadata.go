@@ -51,7 +51,7 @@ func (c *Client) ClusterID() string {
 	return c.cluster.id
 }
 
-// addresses lists the known brokers and then the seeds, starting with the one that answered last.
+// addresses lists the broker that answered last, the others in no order, and then the seeds.
 func (c *Client) addresses() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -150,6 +150,7 @@ func (c *cluster) learn(name string, topic kmsg.MetadataResponseTopic) error {
 	known := c.topics[name]
 	switch err := kerr.ErrorForCode(topic.ErrorCode); {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		c.source = "" // so that another is asked next
 		if known != nil && known.missingSince.IsZero() {
 			known.missingSince = time.Now()
 		} else if known != nil && time.Since(known.missingSince) > patience {

@@ -58,6 +58,8 @@ type reader struct {
 	cursors []*cursor
 	loops   map[string]bool // the brokers that have one
 
+	timeouts atomic.Int32 // each halves the next fetch
+
 	done  atomic.Int64
 	total int64
 }

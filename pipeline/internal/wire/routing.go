@@ -97,6 +97,9 @@ func (c *Client) triage(ctx context.Context, failed map[Partition]error) (worst 
 	if worst == nil {
 		return nil
 	}
+	c.mu.Lock()
+	c.cluster.source = "" // it may be the one that is out of date
+	c.mu.Unlock()
 	topics := slices.Collect(maps.Keys(byTopic(slices.Collect(maps.Keys(failed)))))
 	if err := c.refresh(ctx, topics...); err != nil && !worthRepeating(err) {
 		return err
