@@ -62,8 +62,9 @@ func (r *rig) commit(clock int64) []claim.Answer {
 	return answers
 }
 
-// claimOf spells a partition's events from an offset on, one id a word. The worker has committed nothing.
-func claimOf(partition int32, from, time int64, ids string) claim.Claim {
+// claimOf spells partition 1's events from an offset on, one id a word. The worker has committed nothing.
+func claimOf(from, time int64, ids string) claim.Claim {
+	const partition = 1
 	c := claim.Claim{Partition: partition, From: from, To: from}
 	for id := range strings.FieldsSeq(ids) {
 		c.Events = append(c.Events, dedup.Event{ID: dedup.AppendID(nil, []byte(id)), Time: time, Origin: dedup.Origin{Partition: partition, Offset: c.To}})
@@ -80,7 +81,7 @@ func (r *rig) ask(c claim.Claim) string {
 
 func TestASkippedRecordDoesNotUseUpItsID(t *testing.T) {
 	r := founded(t)
-	if got := r.ask(claimOf(1, 0, 5000, "a b c b")); got != "[{3 {1 1}}]" {
+	if got := r.ask(claimOf(0, 5000, "a b c b")); got != "[{3 {1 1}}]" {
 		t.Fatalf("drops %s", got)
 	}
 	for _, want := range []bool{true, false} {
@@ -93,7 +94,7 @@ func TestASkippedRecordDoesNotUseUpItsID(t *testing.T) {
 	}
 	r.commit(0)
 	for _, r := range []*rig{replayed(t, r.log), r} {
-		if got := r.ask(claimOf(1, 3, 5000, "b a c c")); got != "[{4 {1 0}} {6 {1 5}}]" {
+		if got := r.ask(claimOf(3, 5000, "b a c c")); got != "[{4 {1 0}} {6 {1 5}}]" {
 			t.Errorf("after b and c were skipped, the drops are %s", got)
 		}
 	}
@@ -103,9 +104,9 @@ func TestASkippedRecordDoesNotUseUpItsID(t *testing.T) {
 func TestTheLogKeepsItsForm(t *testing.T) {
 	const golden = "testdata/log-v1.hex"
 	r := founded(t)
-	r.ask(claimOf(1, 0, 1000, "old"))
+	r.ask(claimOf(0, 1000, "old"))
 	r.commit(2000)
-	r.ask(claimOf(1, 1, 5000, "a 123e4567-e89b-12d3-a456-426614174000 a"))
+	r.ask(claimOf(1, 5000, "a 123e4567-e89b-12d3-a456-426614174000 a"))
 	r.check(r.Tombstone([]byte("k"), dedup.Origin{Offset: 9}, 5000))
 	r.check(r.Remember([]dedup.Event{{ID: dedup.AppendID(nil, []byte("adopted")), Time: 5000, Origin: Adopted(0, 4)}}))
 	r.Advance(0, Position{Next: 10, Clock: 4000, Latest: 5000})
@@ -135,7 +136,7 @@ func TestTheLogKeepsItsForm(t *testing.T) {
 	position, _ := r.Position(0)
 	since, err := r.Since([]byte("k"), dedup.Origin{Offset: 20})
 	r.check(err)
-	got := fmt.Sprint(position, since, r.Whole(), r.LateBefore(), r.Stats().Held, survey.Holding(), survey.Positions, r.ask(claimOf(1, 3, 5000, "a old adopted")))
+	got := fmt.Sprint(position, since, r.Whole(), r.LateBefore(), r.Stats().Held, survey.Holding(), survey.Positions, r.ask(claimOf(3, 5000, "a old adopted")))
 	if want := "{10 4000 5000} 10 true 3000 4 {4 5000 5000 2000} map[0:{10 4000 5000}][{3 {1 1}} {5 {0 -4611686018427387900}}]"; got != want {
 		t.Errorf("read\n%s, want\n%s", got, want)
 	}
