@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/kdedup/kdedup/pipeline/audit"
+)
+
+type verifyCommand struct {
+	auditFlags
+	Output     string   `required:"" placeholder:"TOPIC" help:"The topic that it writes."`
+	DeadLetter string   `placeholder:"TOPIC" help:"The run's dead-letter topic. The input records that it names are accounted for."`
+	Since      timeFlag `placeholder:"TIME" help:"Leave out the records stamped before this time, such as an adopted or repaired past. They still count as originals."`
+	Complete   bool     `help:"Require the whole input to be in the output, as after a run with --until-end. Without it, a missing tail is taken for lag and is not judged."`
+	List       int      `default:"20" help:"How many findings of each kind to list. All are counted."`
+}
+
+func (*verifyCommand) Help() string {
+	return `Give it the run's --id, --window and --scope. It reads only the topics, and may run while the group does. It exits with 1 on any lost, repeated, reordered, altered or foreign record. Temporary files take about 200 bytes an input record, and up to three times that if there are faults or a topic is cut.
+
+Examples:
+
+  kdedup verify --brokers localhost:9092 --input orders --output orders-unique --id json:id
+  kdedup verify --brokers localhost:9092 --input dump --output unique --id value --window forever --complete
+  kdedup verify --brokers localhost:9092 --input orders --output orders-unique --id json:id --since 2027-01-31T08:00:00Z --json`
+}
+
+func (c *verifyCommand) Run(ctx context.Context, con *console) error {
+	shared, removeBar := c.config(con)
+	config := audit.VerifyConfig{
+		Config: shared, Output: c.Output, DeadLetter: c.DeadLetter, Since: time.Time(c.Since), Complete: c.Complete, Listed: c.List,
+	}
+	if err := config.Validate(); err != nil {
+		return usageError{err}
+	}
+	report, err := audit.Verify(ctx, config)
+	if removeBar(); err != nil {
+		return err
+	}
+	if c.JSON {
+		err = json.NewEncoder(con.out).Encode(report)
+	} else {
+		err = c.print(con.out, report)
+	}
+	if err == nil && report.Faults > 0 {
+		err = fmt.Errorf("topic %q breaks the contract: %s\nif the run had another --id, --window, --scope or --dead-letter, pass those; "+
+			"for an adopted or repaired past, pass --since", c.Output, describeFaults(report))
+	}
+	return err
+}

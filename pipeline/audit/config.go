@@ -1,0 +1,73 @@
+// Package audit reads topics and changes nothing: [Scan] reports the duplicates in one, and [Verify] holds a
+// deduplicated copy to the contract. Neither joins a group or reads a group's state.
+//
+// The price is temporary disk space in proportion to the records read. Memory does not grow with them.
+package audit
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// Config is what a scan and a verification share. Brokers, Input and ID are required.
+// Errors name a field by the flag of the kdedup command that sets it.
+type Config struct {
+	// Brokers, Input, ID, Window and Scope are as in [pipeline.Config], and so are their defaults.
+	Brokers []string
+	Input   string
+	ID      []string
+	Window  time.Duration
+	Scope   pipeline.Scope
+
+	// TempDir takes the temporary files. The default is the system's.
+	TempDir string
+	// Progress, if set, hears how far each stage has come. Calls may overlap.
+	Progress func(stage string, progress pipeline.Progress)
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+func (c *Config) validate() error {
+	_, err := dedup.ParseRule(c.ID)
+	faults := []error{err, wire.CheckBrokers(c.Brokers), wire.CheckName("--input", c.Input, wire.LongestTopic)}
+	if c.Window != 0 && c.Window < time.Millisecond {
+		faults = append(faults, fmt.Errorf("--window is %v, want at least 1ms", c.Window))
+	}
+	if c.Scope != "" && c.Scope != pipeline.ScopeTopic && c.Scope != pipeline.ScopePartition {
+		faults = append(faults, fmt.Errorf("--scope is %q, want topic or partition", c.Scope))
+	}
+	return errors.Join(faults...)
+}
+
+func (c Config) withDefaults() Config {
+	c.Window, c.Logger = cmp.Or(c.Window, pipeline.DefaultWindow), cmp.Or(c.Logger, slog.Default())
+	if c.Progress == nil {
+		c.Progress = func(string, pipeline.Progress) {}
+	}
+	return c
+}
+
+// Position is a record's place in a topic.
+type Position struct {
+	Partition int32 `json:"partition"`
+	Offset    int64 `json:"offset"`
+}
+
+func (p Position) String() string { return fmt.Sprintf("%d:%d", p.Partition, p.Offset) }
+
+func (p Position) compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.Partition, other.Partition), cmp.Compare(p.Offset, other.Offset))
+}
+
+// Range is the offsets [From, To) of a partition.
+type Range struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}

@@ -1,0 +1,104 @@
+package audit
+
+import "slices"
+
+// copies holds sightings of one id, and finds one that makes another a duplicate. Its memory is bounded.
+type copies struct {
+	window window
+	slots  map[int64][]shelf
+	order  []int64 // the slots, oldest first
+}
+
+// shelf is one partition's sightings in one slot of time.
+type shelf struct {
+	earliest, latest sighting
+	recent           []sighting // by offset
+}
+
+const (
+	// Like a run, a set forgets what the stream has left this many windows behind.
+	slotsHeld = 1 << 14
+	// A shelf has several sightings only where tombstones or faults lie between them, and then the last ones decide.
+	recentHeld = 512
+)
+
+func (c *copies) reset() {
+	if len(c.order) > 8 {
+		c.slots = nil // clearing a map costs as much as it once held
+	}
+	if len(c.order) > 0 {
+		clear(c.slots)
+		c.order = c.order[:0]
+	}
+}
+
+// add takes each partition's sightings in the order of their offsets.
+func (c *copies) add(s *sighting) {
+	if c.slots == nil {
+		c.slots = map[int64][]shelf{}
+	}
+	slot := c.window.slot(s.time)
+	shelves := c.slots[slot]
+	if shelves == nil {
+		if c.order = append(c.order, slot); len(c.order) > slotsHeld {
+			delete(c.slots, c.order[0])
+			c.order = c.order[1:]
+		}
+	}
+	at := len(shelves) - 1
+	for at >= 0 && shelves[at].latest.Partition != s.Partition {
+		at--
+	}
+	if at < 0 {
+		at, shelves = len(shelves), append(shelves, shelf{earliest: *s, latest: *s})
+		c.slots[slot] = shelves
+	}
+	own := &shelves[at]
+	if s.time < own.earliest.time {
+		own.earliest = *s
+	} else if s.time > own.latest.time {
+		own.latest = *s
+	}
+	if own.recent = append(own.recent, *s); len(own.recent) > 2*recentHeld {
+		own.recent = slices.Delete(own.recent, 0, recentHeld)
+	}
+}
+
+// originalOf returns a sighting that s may be dropped for, or nil: one less than a window away that is in another
+// partition, or before s in its own and not before its key's tombstone.
+func (c *copies) originalOf(s *sighting) *sighting { return c.find(s, s.Partition) }
+
+// near is originalOf for sightings whose order against s is not known.
+func (c *copies) near(s *sighting) *sighting { return c.find(s, none) }
+
+func (c *copies) find(s *sighting, ordered int32) *sighting {
+	if len(c.order) == 0 {
+		return nil
+	}
+	home := c.window.slot(s.time)
+	for _, slot := range [...]int64{home, home - 1, home + 1} {
+		shelves := c.slots[slot]
+		for i := range shelves {
+			switch shelf := &shelves[i]; {
+			case shelf.latest.Partition == ordered:
+				if found := shelf.before(s, c.window); found != nil {
+					return found
+				}
+			case c.window.spans(shelf.latest.time, s.time):
+				return &shelf.latest
+			case c.window.spans(shelf.earliest.time, s.time):
+				return &shelf.earliest
+			}
+		}
+	}
+	return nil
+}
+
+func (h *shelf) before(s *sighting, w window) *sighting {
+	for i := len(h.recent) - 1; i >= 0 && h.recent[i].Offset >= s.reset; i-- {
+		if held := &h.recent[i]; held.Offset < s.Offset && w.spans(held.time, s.time) {
+			return held
+		}
+	}
+	return nil
+}

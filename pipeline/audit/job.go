@@ -1,0 +1,59 @@
+package audit
+
+import (
+	"context"
+	"hash/maphash"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/spill"
+)
+
+// job is what the stages of one scan or verification share.
+type job struct {
+	Config
+	rule   *dedup.Rule
+	window window
+	now    int64
+	space  *spill.Space
+	seeds  [2]maphash.Seed // random, so that no input can be built to collide
+}
+
+func newJob(ctx context.Context, config Config, limits spill.Limits) (j *job, err error) {
+	j = &job{Config: config.withDefaults(), now: time.Now().UnixMilli(), seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
+	j.window = windowOf(j.Window)
+	if j.rule, err = dedup.ParseRule(j.ID); err != nil {
+		return nil, err
+	}
+	j.space, err = spill.Open(ctx, j.TempDir, limits)
+	return j, err
+}
+
+// stage returns a function that adds to the work done, out of total.
+func (j *job) stage(name string, total int64) (advance func(int64)) {
+	var done atomic.Int64
+	return func(more int64) { j.Progress(name, pipeline.Progress{Done: done.Add(more), Total: total}) }
+}
+
+// workers is capped because each holds sorters.
+func workers() int { return min(runtime.GOMAXPROCS(0), 4) }
+
+// eachPartition shares the partitions among the workers.
+func (j *job) eachPartition(stage string, count int, do func(worker int, partition int32)) {
+	var next atomic.Int32
+	var working sync.WaitGroup
+	advance := j.stage(stage, int64(count))
+	for worker := range workers() {
+		working.Go(func() {
+			for p := next.Add(1) - 1; int(p) < count && j.space.Err() == nil; p = next.Add(1) - 1 {
+				do(worker, p)
+				advance(1)
+			}
+		})
+	}
+	working.Wait()
+}

@@ -1,0 +1,204 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
+	"github.com/kdedup/kdedup/pipeline/internal/spill"
+)
+
+// reel is a partition's records as rows on a tape, with what was learnt while reading them.
+type reel struct {
+	tape *spill.Tape
+	held Range
+	// wholeFrom is an offset from which neither retention nor compaction has removed anything.
+	// Zero says that the partition is whole.
+	wholeFrom int64
+	// cutAt is roughly the latest time that a removed record had, if any record follows it.
+	cutAt int64
+
+	records, tombstones int64
+	noID                [dedup.NoIDReasons]int64 // with those that have one, under dedup.HasID
+	fields              []string                 // of some records with no id
+	firstClock, clock   int64
+}
+
+// recorder makes a reel.
+type recorder struct {
+	*job
+	reel
+	wanted    traits
+	reader    *identity.Reader
+	compacted bool
+
+	times   [3]int64 // of the last records
+	latest  int64
+	next    int64 // the offset that follows the last record or batch
+	marker  bool  // a transaction's marker may lie there
+	gapEnd  int64 // where the last unexplained gap in the offsets ends
+	gapTime int64
+	row     row
+	tuple   []byte
+}
+
+// record reads a source onto a reel for each partition. wanted says what the rows need besides their place and time.
+func (j *job) record(ctx context.Context, s *source, file *spill.File, wanted traits) ([]*reel, error) {
+	recorders := make([]*recorder, len(s.ranges))
+	for p, held := range s.ranges {
+		recorders[p] = &recorder{
+			job: j, reel: reel{tape: file.NewTape(), held: held, wholeFrom: held.From},
+			wanted: wanted, reader: identity.NewReader(j.rule), compacted: s.compacted, next: held.From,
+		}
+	}
+	advance := j.stage("reading "+s.name, s.offsets())
+	err := s.read(ctx, func(st stretch) error {
+		if err := recorders[st.partition].take(&st); err != nil {
+			return fmt.Errorf("partition %d of topic %q: %w", st.partition, s.name, err)
+		}
+		advance(st.To - st.From)
+		return j.space.Err()
+	})
+	reels := make([]*reel, len(recorders))
+	for p, r := range recorders {
+		reels[p] = r.finish()
+	}
+	return reels, err
+}
+
+func (r *recorder) take(st *stretch) error {
+	if st.deleted {
+		r.wholeFrom, r.next, r.cutAt = st.To, st.To, max(r.cutAt, r.clock)
+		return nil
+	}
+	for _, b := range st.batches {
+		if b.BaseOffset() >= st.To {
+			break
+		}
+		if err := st.each(b, r.add); err != nil {
+			return err
+		}
+		// Only compaction leaves a batch short of records, so this finds it also where the settings cannot be read.
+		r.compacted = r.compacted || int64(b.Count()) < b.NextOffset()-b.BaseOffset()
+		r.marker = b.Transactional()
+	}
+	return nil
+}
+
+// finish takes any gap in a compacted partition for compaction's work, since aborted records leave the same gap.
+func (r *recorder) finish() *reel {
+	if r.compacted && r.gapEnd > r.wholeFrom {
+		r.wholeFrom, r.cutAt = r.gapEnd, max(r.cutAt, r.gapTime)
+	}
+	r.tape.Seal()
+	return &r.reel
+}
+
+func (r *recorder) add(record *batch.Record) error {
+	row := &r.row
+	row.offset, row.time, row.traits = record.Offset, record.Time, r.wanted
+	r.tick(row)
+	r.noteGap(row)
+	if row.has(hasFingerprint) {
+		row.fingerprint = fingerprint{maphash.Bytes(r.seeds[0], record.Body) ^ uint64(record.Time), maphash.Bytes(r.seeds[1], record.Body)}
+	}
+	if record.Value == nil {
+		row.traits |= isTombstone
+		r.tombstones++
+	}
+	if row.has(hasContent) {
+		if err := r.describe(row, record); err != nil {
+			return fmt.Errorf("cannot read offset %d: %w", record.Offset, err)
+		}
+	}
+	r.records++
+	r.tuple = row.appendTo(r.tuple[:0])
+	r.tape.Append(r.tuple)
+	return nil
+}
+
+// tick moves the clock: the highest median of three neighbours, so that a stray timestamp does not count.
+func (r *recorder) tick(row *row) {
+	if row.time == batch.NoTime {
+		if row.time = cmp.Or(r.clock, r.latest); row.time != 0 {
+			row.traits |= isUntimed
+		}
+	}
+	if row.time >= r.clock {
+		row.traits |= isFresh
+	}
+	a, b, c := r.times[1], r.times[2], min(row.time, r.now)
+	r.times, r.latest = [3]int64{a, b, c}, max(r.latest, c)
+	r.clock = max(r.clock, min(a, b), min(max(a, b), c))
+	row.clock, r.firstClock = r.clock, cmp.Or(r.firstClock, r.clock)
+}
+
+func (r *recorder) noteGap(row *row) {
+	if gap := row.offset - r.next; gap > 1 || (gap == 1 && !r.marker) {
+		r.gapEnd, r.gapTime = row.offset, r.clock
+	}
+	// The first few survivors speak for what was removed before them.
+	const witnesses = 8
+	if row.offset < r.gapEnd+witnesses {
+		r.gapTime = max(r.gapTime, min(row.time, r.now))
+	}
+	if r.wholeFrom > 0 && (r.cutAt == 0 || row.offset < r.wholeFrom+witnesses) {
+		r.cutAt = max(r.cutAt, min(row.time, r.now))
+	}
+	r.next, r.marker = row.offset+1, false
+}
+
+func (r *recorder) describe(row *row, record *batch.Record) (err error) {
+	row.id, row.key, row.value = row.id[:0], row.key[:0], 0
+	if record.Key != nil {
+		row.key = dedup.AppendID(row.key, record.Key)
+	}
+	if record.Value == nil {
+		return nil
+	}
+	row.value = maphash.Bytes(r.seeds[0], record.Value)
+	var reason dedup.NoID
+	if row.id, reason, err = r.reader.AppendID(row.id, record); err != nil {
+		return err
+	}
+	const recordsLookedAt = 20
+	if r.noID[reason]++; reason != dedup.HasID && r.records-r.tombstones < recordsLookedAt {
+		fields, err := r.reader.Fields(record)
+		r.fields = addFields(r.fields, fields)
+		return err
+	}
+	return nil
+}
+
+func addFields(fields, more []string) []string {
+	const shown = 40
+	for _, field := range more {
+		if len(fields) < shown && !slices.Contains(fields, field) {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// checkRule refuses an id that no record has.
+func (j *job) checkRule(reels []*reel) error {
+	var events int64
+	var fields []string
+	for _, r := range reels {
+		if r.noID[dedup.HasID] > 0 {
+			return nil
+		}
+		events, fields = events+r.records-r.tombstones, addFields(fields, r.fields)
+	}
+	if events == 0 {
+		return nil
+	}
+	return fmt.Errorf("none of the %d records read from topic %q has an id under --id %s\nthey have: %s\ncorrect --id",
+		events, j.Input, strings.Join(j.rule.Parts(), " --id "), strings.Join(fields, ", "))
+}

@@ -1,0 +1,135 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/spill"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// source is the part of a topic that is audited. It can be read more than once.
+type source struct {
+	name        string
+	replication int
+	compacted   bool
+	ranges      []Range // by partition
+	// read hands over each partition's stretches in order. Calls for different partitions may overlap.
+	read func(ctx context.Context, handle func(stretch) error) error
+}
+
+// stretch is all the committed data in some offsets of a partition, or else says that they were deleted.
+type stretch struct {
+	partition int32
+	Range
+	batches []batch.Batch
+	deleted bool
+}
+
+// cluster opens sources.
+type cluster struct {
+	*wire.Client
+	*job
+}
+
+// withCluster runs an audit, and then releases its connections and files.
+func withCluster[Report any](ctx context.Context, config Config, audit func(cluster) (*Report, error)) (*Report, error) {
+	j, err := newJob(ctx, config, spill.Usual)
+	if err != nil {
+		return nil, err
+	}
+	defer j.space.Close()
+	client, err := wire.Connect(ctx, j.Brokers, j.Logger)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return audit(cluster{client, j})
+}
+
+// open returns all that a topic holds now, up to a point for [wire.Client.Offsets]. flag is where its name came from.
+func (c cluster) open(ctx context.Context, flag, name string, end int64) (*source, error) {
+	topic, err := c.Topic(ctx, name)
+	if errors.Is(err, wire.ErrNoTopic) {
+		return nil, fmt.Errorf("topic %q does not exist: check %s and --brokers", name, flag)
+	} else if err != nil {
+		return nil, err
+	}
+	settings, err := c.Settings(ctx, name)
+	if wire.Forbidden(err) {
+		c.Logger.Warn("may not read the topic's settings; if it is compacted, pass --scope partition", "topic", name)
+	} else if err != nil {
+		return nil, err
+	}
+	s := &source{name: name, replication: int(topic.Replication), compacted: strings.Contains(settings["cleanup.policy"], "compact")}
+	starts, err := c.Offsets(ctx, name, wire.Indexes(topic.Partitions), wire.Start)
+	if err != nil {
+		return nil, err
+	}
+	ends, err := c.Offsets(ctx, name, wire.Indexes(topic.Partitions), end)
+	for p := range topic.Partitions {
+		s.ranges = append(s.ranges, Range{starts[p], max(starts[p], ends[p])})
+	}
+	s.read = func(ctx context.Context, handle func(stretch) error) error { return c.read(ctx, s, handle) }
+	return s, err
+}
+
+// openInput also settles the scope, as a run would.
+func (c cluster) openInput(ctx context.Context) (*source, error) {
+	input, err := c.open(ctx, "--input", c.Input, wire.Stable)
+	switch {
+	case err != nil:
+		return nil, err
+	case input.compacted && c.Scope == pipeline.ScopeTopic:
+		return nil, fmt.Errorf("topic %q is compacted, and a run would refuse --scope topic on it: use --scope partition", c.Input)
+	case input.compacted:
+		c.Scope = pipeline.ScopePartition
+	case c.Scope == "":
+		c.Scope = pipeline.ScopeTopic
+	}
+	return input, nil
+}
+
+func (c cluster) read(ctx context.Context, s *source, handle func(stretch) error) error {
+	deletedBelow := make([]atomic.Int64, len(s.ranges)) // set by the fetcher, which runs ahead of handle
+	reading := wire.Reading{
+		Topic: s.name, From: map[int32]int64{}, Until: map[int32]int64{},
+		Deleted: func(partition int32, gone wire.Span) error {
+			deletedBelow[partition].Store(gone.To)
+			return nil
+		},
+		Handle: func(chunk wire.Chunk) error {
+			defer chunk.Release()
+			return handle(stretch{
+				partition: chunk.Partition, Range: Range{chunk.From, min(chunk.To, s.ranges[chunk.Partition].To)},
+				batches: chunk.Batches, deleted: len(chunk.Batches) == 0 && chunk.To <= deletedBelow[chunk.Partition].Load(),
+			})
+		},
+	}
+	for p, r := range s.ranges {
+		reading.From[int32(p)], reading.Until[int32(p)] = r.From, r.To
+	}
+	return c.ReadConcurrently(ctx, reading)
+}
+
+func (s *source) offsets() (sum int64) {
+	for _, r := range s.ranges {
+		sum += r.To - r.From
+	}
+	return sum
+}
+
+// each visits the stretch's records in one of its batches.
+func (s *stretch) each(b batch.Batch, visit func(*batch.Record) error) error {
+	return b.Each(s.From, func(record *batch.Record) error {
+		if record.Offset >= s.To {
+			return nil
+		}
+		return visit(record)
+	})
+}
