@@ -13,11 +13,12 @@ import (
 type seat struct {
 	job      *job
 	stateDir string
+	flags    []string
 	*process.Process
 }
 
 func (s *seat) start() {
-	s.Process = s.job.start("--state-dir", s.stateDir, "--session-timeout", "2s", "--checkpoint-interval", "500ms")
+	s.Process = s.job.start(append([]string{"--state-dir", s.stateDir, "--session-timeout", "2s", "--checkpoint-interval", "500ms"}, s.flags...)...)
 }
 
 // fault strikes a member at work, and leaves both seats with a running member.
@@ -90,12 +91,18 @@ func TestCrashes(t *testing.T) {
 	inBothScopes(t, func(_ *testing.T, j *job) { j.crashRun(10_000, 2000) })
 }
 
-// crashRun strikes two members in turn, until every kind of fault has hit and that many records have flowed.
 func (j *job) crashRun(records, perSecond int) {
-	t := j.t
 	load := j.newLoad(workload.Spec{Seed: 1, Duplicates: 0.1, Scatter: true, NoKey: true, NoIDHeader: true})
+	j.strikeInTurn(load, faults, records, perSecond)
+	load.wantExactlyOnce()
+}
+
+// strikeInTurn strikes two members in turn, until every fault has hit and that many records have flowed.
+// It leaves the group caught up and stopped.
+func (j *job) strikeInTurn(load *load, faults []fault, records, perSecond int, flags ...string) {
+	t := j.t
 	stop := load.flow(perSecond)
-	victim, other := &seat{job: j, stateDir: newStateDir(t)}, &seat{job: j, stateDir: newStateDir(t)}
+	victim, other := &seat{job: j, stateDir: newStateDir(t), flags: flags}, &seat{job: j, stateDir: newStateDir(t), flags: flags}
 	victim.start()
 	other.start()
 
@@ -128,5 +135,4 @@ func (j *job) crashRun(records, perSecond int) {
 	j.awaitCaughtUp()
 	victim.Stop()
 	other.Stop()
-	load.wantExactlyOnce()
 }

@@ -1,12 +1,14 @@
 package integration
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"math"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -25,6 +27,31 @@ func (spelt ids) events() []*kgo.Record {
 		}
 	}
 	return records
+}
+
+// eventsAt is events with one timestamp.
+func (spelt ids) eventsAt(at time.Time) []*kgo.Record {
+	records := spelt.events()
+	for _, record := range records {
+		record.Timestamp = at
+	}
+	return records
+}
+
+func tombstone(key string) *kgo.Record { return &kgo.Record{Key: []byte(key)} }
+
+// withoutID is a record that nothing remembers, so the output shows if it is read twice.
+func withoutID() *kgo.Record { return &kgo.Record{Key: []byte("without id"), Value: []byte("{}")} }
+
+// smallLimit is a max.message.bytes that only an oversized record breaks.
+const smallLimit = "5000"
+
+// oversized pads a record beyond smallLimit with a header that does not compress.
+func oversized(record *kgo.Record) *kgo.Record {
+	padding := make([]byte, 8000)
+	rand.Read(padding)
+	record.Headers = append(record.Headers, kgo.RecordHeader{Key: "padding", Value: padding})
+	return record
 }
 
 // send appends events to the input.
@@ -53,6 +80,13 @@ func (j *job) createInputForAnyTime(partitions int) {
 // wantOutput requires the committed output to be exactly these events. A record with no id is spelt "?".
 func (j *job) wantOutput(want ids) {
 	j.t.Helper()
+	if got := j.spellOutput(); !maps.Equal(got, want) {
+		j.t.Fatalf("the output is %#v, want %#v", got, want)
+	}
+}
+
+func (j *job) spellOutput() ids {
+	j.t.Helper()
 	got := ids{}
 	for _, record := range j.kafka.Read(j.output) {
 		var event struct{ ID string }
@@ -61,9 +95,7 @@ func (j *job) wantOutput(want ids) {
 		}
 		got[record.Partition] = strings.TrimSpace(got[record.Partition] + " " + event.ID)
 	}
-	if !maps.Equal(got, want) {
-		j.t.Fatalf("the output is %#v, want %#v", got, want)
-	}
+	return got
 }
 
 // wantNothingWritten requires that a refused run wrote no record to the output, not even an aborted one.

@@ -3,8 +3,6 @@ package integration
 import (
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/kdedup/kdedup/integration/internal/cluster"
 	"github.com/kdedup/kdedup/integration/internal/statedir"
 )
@@ -56,8 +54,7 @@ func TestOffsetsChangedFromOutsideAreOverruled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inBothScopes(t, func(t *testing.T, j *job) {
 				j.createInput(2, ids{0: "a b", 1: "c"})
-				// Reading this again would repeat it, since nothing remembers a record with no id.
-				j.kafka.Produce(j.input, &kgo.Record{Value: []byte("{}")})
+				j.kafka.Produce(j.input, withoutID())
 				j.runToEnd()
 				j.awaitCaughtUp()
 				j.send(ids{0: "d a", 1: "e"})

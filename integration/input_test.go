@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -124,4 +125,24 @@ func TestSkipPassesOverExactlyItsRanges(t *testing.T) {
 			t.Errorf("the summary is %+v, want 8 read and 3 skipped", s)
 		}
 	})
+}
+
+// With such an id "on, off, on" would end as "off".
+func TestKeyOrValueIDOnACompactedInputIsRefused(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.kafka.CreateTopic(j.input, 1, cluster.Config{"cleanup.policy": "compact,delete"})
+	j.send(ids{0: "a b a"})
+	const override = "--allow-key-or-value-id"
+	for _, id := range []string{"--id key", "--id value", "--id key --id value", "--id key,value"} {
+		j.start(strings.Fields(id)...).WantFailure(j.input, "compact", override)
+	}
+	j.wantNothingWritten()
+	j.runToEnd("--id", "key", override)
+	j.wantOutput(ids{0: "a b"})
+
+	// With another part, the id can tell a key's events apart.
+	other := newJob(t)
+	other.runToEnd("--input", j.input, "--group", other.group, "--id", "key", "--id", "json:id")
+	other.wantOutput(ids{0: "a b"})
 }

@@ -21,6 +21,7 @@ type job struct {
 	kafka   *cluster.Client
 
 	input, output, group, log, inbox string
+	duplicates, deadLetters          string
 
 	program  []string // what goes before "run"
 	scope    workload.Scope
@@ -35,12 +36,12 @@ func newJobOn(t *testing.T, brokers []string) *job {
 	name := strings.ToLower(rand.Text()[:8])
 	j := &job{
 		t: t, brokers: brokers, kafka: cluster.Connect(t, brokers),
-		input: "in-" + name, output: "out-" + name,
+		input: "in-" + name, output: "out-" + name, duplicates: "duplicates-" + name, deadLetters: "dead-" + name,
 		program: []string{binaries.Checked}, stateDir: newStateDir(t),
 	}
 	j.group = "kdedup-" + j.input + "-" + j.output
 	j.log, j.inbox = j.group+".kdedup-log", j.group+".kdedup-inbox"
-	t.Cleanup(func() { j.kafka.DeleteTopics(j.input, j.output, j.log, j.inbox) })
+	t.Cleanup(func() { j.kafka.DeleteTopics(j.input, j.output, j.log, j.inbox, j.duplicates, j.deadLetters) })
 	return j
 }
 
@@ -80,6 +81,11 @@ func (j *job) start(flags ...string) *process.Process {
 	member := launch(j.t, command...)
 	j.members = append(j.members, member)
 	return member
+}
+
+// groupCommand is the command line of a verb that takes the job's group by name.
+func (j *job) groupCommand(verb string, flags ...string) []string {
+	return slices.Concat(j.program, []string{verb, "--brokers", strings.Join(j.brokers, ","), "--group", j.group}, flags)
 }
 
 // runToEnd runs a member until it has handled the whole input.
@@ -138,6 +144,17 @@ func (j *job) awaitOwners(count int) {
 	j.await(fmt.Sprintf("%d members to share the input", count), func() error {
 		if members, owners := j.kafka.Members(j.group, j.input); members != count || owners != count {
 			return fmt.Errorf("the group has %d, and %d own partitions", members, owners)
+		}
+		return nil
+	})
+}
+
+// awaitMembers waits until Kafka counts exactly that many members of any kind in a group.
+func (j *job) awaitMembers(group string, count int) {
+	j.t.Helper()
+	j.await(fmt.Sprintf("%d members in group %s", count, group), func() error {
+		if members, _ := j.kafka.Members(group, j.input); members != count {
+			return fmt.Errorf("it has %d", members)
 		}
 		return nil
 	})

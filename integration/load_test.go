@@ -53,13 +53,21 @@ func (l *load) flow(perSecond int) (stop func()) {
 	}
 }
 
-// wantExactlyOnce requires that nothing sent so far was lost, repeated, altered or reordered.
-func (l *load) wantExactlyOnce() workload.Report {
+// report judges the output against everything sent so far.
+func (l *load) report() workload.Report {
 	j := l.job
 	j.t.Helper()
 	rules := workload.Rules{Scope: cmp.Or(j.scope, workload.TopicScope), Window: l.window}
 	report, err := l.workload.Check(patient(j.t), j.output, rules)
 	check(j.t, err)
+	return report
+}
+
+// wantExactlyOnce requires that nothing sent so far was lost, repeated, altered or reordered.
+func (l *load) wantExactlyOnce() workload.Report {
+	j := l.job
+	j.t.Helper()
+	report := l.report()
 	check(j.t, report.Err())
 	if report.Output == 0 || report.Output == report.Input {
 		j.t.Fatalf("the load proves nothing, as it lacks events or duplicates: %v", report)

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"testing"
-	"time"
 
 	"github.com/kdedup/kdedup/integration/internal/cluster"
 	"github.com/kdedup/kdedup/integration/internal/workload"
@@ -71,23 +70,6 @@ func TestUsedOutputNeedsAppend(t *testing.T) {
 		j.runToEnd()
 		j.wantOutput(ids{0: "a c", 1: "b b"})
 	})
-}
-
-func TestARecordThatTheOutputRefusesIsNamed(t *testing.T) {
-	t.Parallel()
-	if onKfake {
-		t.Skip("kfake takes any timestamp")
-	}
-	j := newJob(t)
-	j.createInputForAnyTime(1)
-	j.kafka.CreateTopic(j.output, 1, cluster.Config{"message.timestamp.after.max.ms": "60000"})
-	records := ids{0: "a b future c a"}.events()
-	records[2].Timestamp = time.Now().Add(time.Hour)
-	j.kafka.Produce(j.input, records...)
-
-	j.start().WantFailure("refuses the record at offset 2", "--skip 0:2")
-	j.runToEnd("--skip", "0:2")
-	j.wantOutput(ids{0: "a b c"})
 }
 
 func TestBatchesAreCutToTheOutputsLimit(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -113,4 +114,32 @@ func refuseOffsets(request *kmsg.TxnOffsetCommitRequest) kmsg.Response {
 		response.Topics = append(response.Topics, refused)
 	}
 	return response
+}
+
+// A broker answers so when, for one, a read from tiered storage fails.
+func TestOneUnknownServerErrorIsSurvived(t *testing.T) {
+	t.Parallel()
+	lossy, err := broker.StartLossy()
+	check(t, err)
+	t.Cleanup(lossy.Close)
+	j := newJobOn(t, lossy.ListenAddrs())
+	j.createInput(1, ids{0: "a"})
+	member := j.start()
+	j.awaitCaughtUp()
+
+	var failed atomic.Bool
+	lossy.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		failed.Store(true)
+		return &kmsg.FetchResponse{Version: request.GetVersion(), ErrorCode: kerr.UnknownServerError.Code}, nil, true
+	})
+	j.await("a fetch to fail", func() error {
+		if !failed.Load() {
+			return errors.New("none came")
+		}
+		return nil
+	})
+	j.send(ids{0: "a b"})
+	j.awaitCaughtUp()
+	member.Stop()
+	j.wantOutput(ids{0: "a b"})
 }

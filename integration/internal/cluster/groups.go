@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 )
@@ -76,15 +77,7 @@ func (c *Client) Join(group, topic string) (leave func()) {
 // Nobody owns any during a rebalance.
 func (c *Client) Members(group, topic string) (members, owners int) {
 	c.t.Helper()
-	var described kadm.DescribedGroup
-	await.Until(c.t, "a description of group "+group, func() error {
-		groups, err := c.admin.DescribeGroups(c.context(), group)
-		described = groups[group]
-		if err == nil && !errors.Is(described.Err, kerr.GroupIDNotFound) {
-			err = described.Err
-		}
-		return err
-	})
+	described := c.describe(group)
 	for _, member := range described.Members {
 		if assignment, ok := member.Assigned.AsConsumer(); ok && described.State == "Stable" {
 			for _, assigned := range assignment.Topics {
@@ -95,4 +88,29 @@ func (c *Client) Members(group, topic string) (members, owners int) {
 		}
 	}
 	return len(described.Members), owners
+}
+
+// Expel removes a group's members, as the end of their sessions would.
+func (c *Client) Expel(group string) {
+	c.t.Helper()
+	client := c.connect()
+	for _, member := range c.describe(group).Members {
+		request := &kmsg.LeaveGroupRequest{Group: group, Members: []kmsg.LeaveGroupRequestMember{{MemberID: member.MemberID}}}
+		response, err := request.RequestWith(c.context(), client)
+		c.check(err)
+		c.check(kerr.ErrorForCode(response.ErrorCode))
+	}
+}
+
+func (c *Client) describe(group string) (described kadm.DescribedGroup) {
+	c.t.Helper()
+	await.Until(c.t, "a description of group "+group, func() error {
+		groups, err := c.admin.DescribeGroups(c.context(), group)
+		described = groups[group]
+		if err == nil && !errors.Is(described.Err, kerr.GroupIDNotFound) {
+			err = described.Err
+		}
+		return err
+	})
+	return described
 }
