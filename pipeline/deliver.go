@@ -18,10 +18,13 @@ func (w *worker) deliver(ctx context.Context, st *stretch) error {
 	if err != nil {
 		return err
 	}
-	st.tally()
+	st.tally(w.repairUntil)
 	t.add(w, st)
 	w.committer.leave(t)
 	w.logSkips(st.Span)
+	if st.From < w.repairUntil && w.repairUntil <= st.To {
+		w.log.Info("the repair has read this partition's old input", "partition", w.partition)
+	}
 	fault := st.fault
 	st.recycle()
 	w.stretches.Give(size)

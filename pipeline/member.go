@@ -150,6 +150,11 @@ func (m *member) noteProgress() {
 	m.setbacks = 0
 }
 
+// command returns the line that runs another of kdedup's commands on this group.
+func (m *member) command(verb string) string {
+	return fmt.Sprintf("kdedup %s --brokers %s --group %s", verb, m.config.Brokers[0], m.config.Group)
+}
+
 func (m *member) inputPartition(index int32) wire.Partition {
 	return wire.Partition{Topic: m.config.Input, Index: index}
 }

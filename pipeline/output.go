@@ -14,6 +14,8 @@ import (
 // A request carries one batch per partition, so small input batches are merged up to it.
 const batchBytes = 1<<20 - 4<<10
 
+const reasonHeader = "kdedup.reason"
+
 // outputs is what one input partition adds to a transaction.
 // It belongs to that partition's worker until the transaction's writers are done.
 type outputs [destinations]output
@@ -63,7 +65,7 @@ func (o *output) finish(limit int) {
 func (w *worker) annotate(r *record) []byte {
 	headers := []string{
 		"kdedup.source.topic", w.config.Input, "kdedup.source.partition", strconv.Itoa(int(w.partition)),
-		"kdedup.source.offset", strconv.FormatInt(r.offset, 10), "kdedup.reason", r.reason,
+		"kdedup.source.offset", strconv.FormatInt(r.offset, 10), reasonHeader, r.reason,
 	}
 	if r.to == toDuplicates {
 		kept, adopted := lane.Delivered(r.original)

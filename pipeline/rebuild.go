@@ -41,6 +41,8 @@ type Rebuilt struct {
 	Records int64 `json:"records"`
 	IDs     int64 `json:"ids"`
 	LeftOut int64 `json:"left_out"`
+	// Repair says that the next run begins by reading old input again.
+	Repair bool `json:"repair"`
 	// NotFound lists the entries of Without that no record had.
 	NotFound []string `json:"not_found"`
 }

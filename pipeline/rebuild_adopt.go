@@ -29,7 +29,7 @@ type adoption struct {
 
 func (r *rebuild) adopt(ctx context.Context, s *session, plan *rebuildPlan) error {
 	a := &adoption{rebuild: r, session: s, plan: plan, found: map[int]bool{}, latest: map[int32]int64{}}
-	r.result = Rebuilt{NotFound: []string{}}
+	r.result = Rebuilt{Repair: plan.definition.Repair != nil, NotFound: []string{}}
 	tasks, ctx := errgroup.WithContext(ctx)
 	reading, stop := context.WithCancel(ctx)
 	tasks.Go(func() error { return s.committer.run(reading, ctx) })

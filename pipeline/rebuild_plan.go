@@ -74,16 +74,24 @@ func (r *rebuild) findPositions(ctx context.Context, s *session, old group.Logge
 		}
 	}
 	maps.Copy(positions, old.Positions)
-	// Kafka expires a stopped group's offsets together, so if there are any, a partition with none has never been read.
-	if old.Complete || len(positions) > len(old.Positions) || len(positions) == len(indexes) {
-		if r.Start.given {
-			s.log.Info("the group's own positions are known, so --start does not count")
-		}
-		return positions, nil
+	ends, err := s.client.Offsets(ctx, r.Input, indexes, wire.End)
+	if err != nil {
+		return nil, err
 	}
-	if !r.Start.given {
-		return nil, fmt.Errorf("group %q has no record of how far it has read topic %q\nsay where to go on with --start: group:NAME takes over from "+
-			"another deduplicator; earliest, a time or latest is safe only if the output holds all that is to be dropped from there on", r.Group, r.Input)
+	unknown := slices.DeleteFunc(indexes, func(index int32) bool {
+		_, known := positions[index]
+		return known || old.Complete || (ends[index] == 0 && len(positions) > 0)
+	})
+	switch {
+	case len(unknown) == 0 && r.Start.given:
+		s.log.Warn("ignoring --start, since the group's own positions are known")
+		fallthrough
+	case len(unknown) == 0:
+		return positions, nil
+	case !r.Start.given:
+		return nil, fmt.Errorf("group %q has no record of how far it has read partitions %v of topic %q\nsay where to go on with --start: group:NAME "+
+			"takes over from another deduplicator; earliest or a time repeats tombstones, records with no id, and whatever the output no longer holds; "+
+			"latest passes over all that is unread", r.Group, unknown, r.Input)
 	}
 	if other := r.Start.group; other != "" && other != r.Group {
 		if members, _, err := s.client.Attendees(ctx, other); err != nil {
@@ -93,32 +101,36 @@ func (r *rebuild) findPositions(ctx context.Context, s *session, old group.Logge
 		}
 	}
 	starts, err := r.Start.offsets(ctx, s.client, r.input.Topic)
-	for index, offset := range starts {
-		if _, known := positions[index]; !known {
-			positions[index] = lane.Position{Next: offset}
-		}
+	for _, index := range unknown {
+		positions[index] = lane.Position{Next: starts[index]}
 	}
 	return positions, err
 }
 
 // planRepair rewinds the positions if a repair is asked for, and carries on one that the group has not finished.
-func (r *rebuild) planRepair(ctx context.Context, s *session, plan *rebuildPlan, old group.Logged) error {
-	plan.positions = maps.Clone(plan.reached)
+func (r *rebuild) planRepair(ctx context.Context, s *session, plan *rebuildPlan, old group.Logged) (err error) {
 	repair := &lane.Repair{Until: map[int32]int64{}}
-	if d := old.Definition; d != nil && (d.Repairing(plan.reached) || (old.Rebuilding && d.Repair != nil && r.RepairFrom.given)) {
-		repair.ID, repair.Until, plan.definition.Repair = d.Repair.ID, maps.Clone(d.Repair.Until), repair
-	} else if d != nil && !slices.Equal(d.ID, plan.definition.ID) { // if it is the same, the wrong rule was an earlier epoch's
+	var starts map[int32]int64
+	switch d := old.Definition; {
+	case d != nil && d.Repair != nil && old.Rebuilding: // its positions were not rewound yet
+		starts = d.Start
+		fallthrough
+	case d != nil && d.Repairing(plan.reached):
+		repair.ID, plan.definition.Repair = d.Repair.ID, repair
+		maps.Copy(repair.Until, d.Repair.Until)
+	case d != nil && !slices.Equal(d.ID, plan.definition.ID): // if it is the same, the wrong rule was an earlier epoch's
 		repair.ID = d.ID
 	}
-	if !r.RepairFrom.given {
-		return nil
+	if r.RepairFrom.given {
+		starts, err = r.RepairFrom.offsets(ctx, s.client, r.input.Topic)
+		plan.definition.Repair = repair
 	}
-	starts, err := r.RepairFrom.offsets(ctx, s.client, r.input.Topic)
-	for index, at := range plan.reached {
+	plan.positions = maps.Clone(plan.reached)
+	for index, start := range starts {
+		at := plan.reached[index]
 		repair.Until[index] = max(repair.Until[index], at.Next)
-		plan.positions[index] = lane.Position{Next: min(starts[index], at.Next), Latest: at.Latest}
+		plan.positions[index] = lane.Position{Next: min(start, at.Next), Latest: at.Latest}
 	}
-	plan.definition.Repair = repair
 	return err
 }
 

@@ -82,7 +82,7 @@ func (s *session) awaitStable(ctx context.Context, barriers map[int32]int64) err
 
 func (m *member) lostLog(index int32, start int64) error {
 	return fmt.Errorf("%v begins at offset %d and lacks ids that the group should remember: its records were deleted by someone else\n"+
-		"to make the state again from the output, stop the group and run: kdedup rebuild --group %s", m.logPartition(index), start, m.config.Group)
+		"to make the state again from the output, stop the group and run: %s", m.logPartition(index), start, m.command("rebuild"))
 }
 
 // followLanes replays the lanes that this member is to take over, while their owners go on, and then asks for them.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -28,6 +29,7 @@ type sampler struct {
 	keptAt                      map[string]int64
 	fields                      []string
 	records, withID, duplicates int
+	setAside                    int // records that a run wrote as duplicates or dead letters
 	bytes                       int
 }
 
@@ -89,6 +91,9 @@ func (s *sampler) try(partition int32, record *batch.Record) error {
 		return nil
 	}
 	s.records, s.bytes = s.records+1, s.bytes+len(record.Body)
+	if bytes.Contains(record.Body, []byte(reasonHeader)) {
+		s.setAside++
+	}
 	id, reason, err := s.reader.AppendID(nil, record)
 	if err != nil {
 		return err
@@ -125,6 +130,9 @@ func (s *sampler) noteFields(record *batch.Record) error {
 func (s *sampler) judge() error {
 	if s.records == 0 {
 		return nil
+	}
+	if s.setAside == s.records && s.topic != s.config.Input && s.topic != s.config.Output {
+		return fmt.Errorf("topic %q holds duplicates or dead letters, which were not delivered: name a topic of delivered events", s.topic)
 	}
 	if s.withID == 0 && s.config.NoID != NoIDForward {
 		return fmt.Errorf("none of %d records sampled from topic %q has an id under --id %s\nthey have: %s\n"+

@@ -106,8 +106,8 @@ func (m *member) adopt(ctx context.Context, found *lane.Definition) error {
 		m.define(found)
 		return nil
 	}
-	return fmt.Errorf("group %q cannot go on: %s\nto go on from what the output holds now, run kdedup rebuild --group %[1]s; to start afresh, kdedup delete --group %[1]s",
-		found.Group, changed)
+	return fmt.Errorf("group %q cannot go on: %s\nto go on from what the output holds now, run: %s\nto start afresh: %s",
+		found.Group, changed, m.command("rebuild"), m.command("delete"))
 }
 
 // define says which epoch the member works in.
@@ -139,5 +139,5 @@ func (m *member) compareSettings(found *lane.Definition) error {
 		return nil
 	}
 	return fmt.Errorf("group %q was made with %s, but this member has %s\npass the group's settings; or, to change them, "+
-		"stop the group and run: kdedup rebuild --group %[1]s %[3]s", c.Group, strings.Join(theirs, " "), strings.Join(ours, " "))
+		"stop the group and run: %s %[3]s", c.Group, strings.Join(theirs, " "), strings.Join(ours, " "), m.command("rebuild"))
 }

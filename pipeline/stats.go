@@ -20,6 +20,8 @@ type Counts struct {
 	NoID       int64 `json:"no_id"`
 	Late       int64 `json:"late"`
 	Tombstones int64 `json:"tombstones"`
+	// Repaired counts the kept records that an earlier run had dropped.
+	Repaired int64 `json:"repaired"`
 	// NoIDBy splits NoID by [dedup.NoID].
 	NoIDBy [dedup.NoIDReasons]int64 `json:"-"`
 }
@@ -31,6 +33,7 @@ func (c *Counts) add(more *Counts) {
 	c.DeadLettered += more.DeadLettered
 	c.Skipped += more.Skipped
 	c.NoID += more.NoID
+	c.Repaired += more.Repaired
 	c.Late += more.Late
 	c.Tombstones += more.Tombstones
 	for reason, count := range more.NoIDBy {

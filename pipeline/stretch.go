@@ -85,10 +85,13 @@ func (st *stretch) judge(events []dedup.Event, drops []claim.Drop, lateBefore, l
 }
 
 // tally completes the counts, once every record has its destination.
-func (st *stretch) tally() {
+func (st *stretch) tally(repairUntil int64) {
 	var sent [destinations]int64
 	for i := range st.records {
-		sent[st.records[i].to]++
+		r := &st.records[i]
+		if sent[r.to]++; r.offset < repairUntil && r.to == toOutput {
+			st.counts.Repaired++
+		}
 	}
 	c := &st.counts
 	c.Read, c.Kept, c.Dropped, c.DeadLettered = int64(len(st.records))+c.Skipped, sent[toOutput], sent[toDuplicates], sent[toDeadLetters]

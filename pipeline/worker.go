@@ -53,6 +53,9 @@ func newWorker(s *session, partition int32, home *lane.Lane) *worker {
 		session: s, partition: partition, home: home, skips: s.config.skipsIn(partition), chunks: pool.NewQueue[wire.Chunk](),
 		reader: identity.NewReader(s.rule), clock: resumeClock(at.Clock), latest: at.Latest, repairUntil: s.definition.RepairUntil(partition),
 	}
+	if at.Next < w.repairUntil {
+		s.log.Info("repairing: reading old input again, to append what the output lacks", "partition", partition, "from", at.Next, "until", w.repairUntil)
+	}
 	if s.oldRule != nil {
 		w.oldReader = identity.NewReader(s.oldRule)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,16 +87,16 @@ func (c *rebuildCommand) print(con *console, result pipeline.Rebuilt, took time.
 		text += fmt.Sprintf("left out %s records\n", humanize.Comma(result.LeftOut))
 	}
 	if missing := result.NotFound; len(missing) > 0 {
-		text += fmt.Sprintf("%d of the listed ids were in no replayed record, among them %q\n", len(missing), missing[:min(len(missing), mostShown)])
+		text += fmt.Sprintf("%d of the listed ids were in no replayed record (case and space count), among them %q\n", len(missing), missing[:min(len(missing), mostShown)])
 	}
-	if c.RepairFrom != (pipeline.Start{}) {
+	if result.Repair {
 		text += "the next run reads the old input again, and appends the records that are missing\n"
 	}
 	_, err := io.WriteString(con.out, text)
 	return err
 }
 
-// readIDList returns a file's lines, apart from empty ones.
+// readIDList returns a file's lines, apart from blank ones.
 func readIDList(path string) (lines []string, err error) {
 	if path == "" {
 		return nil, nil
@@ -106,6 +107,7 @@ func readIDList(path string) (lines []string, err error) {
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), saved)
 	lines = strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
 	if err == nil && len(lines) == 0 {
 		err = fmt.Errorf("%s lists no id", path)
 	}

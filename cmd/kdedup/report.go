@@ -72,6 +72,7 @@ func oddities(counts pipeline.Counts) (attrs []slog.Attr) {
 	for reason, count := range counts.NoIDBy {
 		add("no_id_"+dedup.NoID(reason).String(), count)
 	}
+	add("repaired", counts.Repaired)
 	add("late", counts.Late)
 	add("tombstones", counts.Tombstones)
 	return attrs

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -68,7 +69,7 @@ func printStatus(out io.Writer, s *admin.Status) error {
 		fmt.Fprintln(table, "\nMEMBER\tHOST\tLANES\tREPLAYING")
 	}
 	for _, m := range s.Members {
-		fmt.Fprintf(table, "%s\t%s\t%v\t%v\n", asText(m.ID), asText(m.Host), m.Lanes, m.Following)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", asText(m.ID), asText(m.Host), laneList(m.Lanes), laneList(m.Following))
 	}
 	fmt.Fprintln(table, "\nPARTITION\tLANE\tPOSITION\tLAG\tAGE\tCLOCK")
 	for _, p := range s.Partitions {
@@ -91,3 +92,5 @@ func lagRecords(lag admin.Lag) string {
 	}
 	return humanize.Comma(lag.Records)
 }
+
+func laneList(lanes []int32) string { return cmp.Or(strings.Trim(fmt.Sprint(lanes), "[]"), "none") }

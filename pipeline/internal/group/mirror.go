@@ -65,7 +65,7 @@ func Clocks(positions map[int32]lane.Position, earlierEnds map[int32]int64) (clo
 	for index, end := range earlierEnds {
 		at := positions[index] // an unknown clock is zero, which expires nothing
 		clocks.Highest = max(clocks.Highest, at.Clock)
-		if at.Next < end && at.Clock < clocks.Lowest {
+		if at.Next < end && (at.Clock < clocks.Lowest || (at.Clock == clocks.Lowest && index < slowest)) {
 			clocks.Lowest, slowest = at.Clock, index
 		}
 	}

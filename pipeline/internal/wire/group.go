@@ -51,9 +51,13 @@ func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Con
 	defer leave(group)
 	for ctx.Err() == nil {
 		var joined *kafka.Generation
-		began := time.Now()
+		began, warned := time.Now(), false
 		err := c.retry(ctx, fmt.Sprintf("join group %q", m.Group), func(err error) bool { return !errors.As(err, new(joinRefusedError)) }, func() (err error) {
 			joined, err = group.Next(ctx)
+			if errors.Is(err, kafka.InconsistentGroupProtocol) && !warned {
+				c.log.Warn("the group is in use; waiting one session timeout, in case its members are dead", "group", m.Group, "otherwise", m.Occupied)
+				warned = true
+			}
 			return explainJoin(err, m, time.Since(began))
 		})
 		if err == nil {
