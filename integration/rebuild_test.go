@@ -94,6 +94,9 @@ func TestRebuildFindsThePositions(t *testing.T) {
 			j.rebuild(j.settings()...)
 		},
 		"not in offsets set from outside": needsStart(moveOffsets),
+		"not in one offset set from outside": needsStart(func(j *job) {
+			j.kafka.Commit(j.group, j.input, cluster.Offsets{0: 1})
+		}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -230,6 +233,20 @@ func TestRebuildFromAnotherTopic(t *testing.T) {
 	j.send(ids{0: "a b e"})
 	j.runToEnd()
 	j.wantOutput(ids{0: "b d e"})
+}
+
+// Their events were not delivered, so remembering them would drop the good copies.
+func TestRebuildRefusesDeadLetters(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.kafka.CreateTopic(j.input, 1, nil)
+	j.kafka.CreateTopic(j.output, 1, cluster.Config{"max.message.bytes": smallLimit})
+	j.kafka.Produce(j.input, oversized(ids{0: "a"}.events()[0]))
+	j.runToEnd("--dead-letter", j.deadLetters)
+	j.startRebuild("--from", j.deadLetters).WantFailure(j.deadLetters)
+	j.send(ids{0: "a"})
+	j.runToEnd()
+	j.wantOutput(ids{0: "a"})
 }
 
 func TestRebuildWithout(t *testing.T) {

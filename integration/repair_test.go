@@ -71,7 +71,9 @@ func TestRepairDeliversOnlyWhatIsMissing(t *testing.T) {
 		// Past the old position, such records are new again.
 		later := append(orders("ann/d ann/b /"), tombstone("new"))
 		j.kafka.Produce(j.input, later...)
-		j.runToEnd().Summary()
+		if s := j.runToEnd().Summary(); s.Repaired != 2 {
+			t.Errorf("the summary is %+v, want 2 repaired", s)
+		}
 		want := slices.Concat(before, []*kgo.Record{input[1], input[6], later[0], later[2], later[3]})
 		if got, want := describe(j.kafka.Read(j.output)), describe(want); got != want {
 			t.Errorf("the output is\n%swant\n%s", got, want)

@@ -20,6 +20,7 @@ type groupStatus struct {
 		Host  string `json:"host"`
 		Lanes []int  `json:"lanes"`
 	} `json:"members"`
+	ID                   []string          `json:"id"`
 	Lanes                int               `json:"lanes"`
 	LagRecords           int               `json:"lag_records"`
 	LagSeconds           float64           `json:"lag_seconds"`

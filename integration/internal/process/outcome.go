@@ -77,6 +77,7 @@ type Summary struct {
 	NoID         int `json:"no_id"`
 	Late         int `json:"late"`
 	Tombstones   int `json:"tombstones"`
+	Repaired     int `json:"repaired"`
 	Replayed     int `json:"replayed"`
 }
 
