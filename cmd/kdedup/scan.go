@@ -18,7 +18,7 @@ type scanCommand struct {
 }
 
 func (*scanCommand) Help() string {
-	return `It joins no group and writes nothing to Kafka. Temporary files take about 130 bytes a record.
+	return `It joins no group and writes nothing to Kafka. Temporary files take about 115 bytes a record.
 
 Examples:
 

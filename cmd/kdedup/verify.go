@@ -19,7 +19,7 @@ type verifyCommand struct {
 }
 
 func (*verifyCommand) Help() string {
-	return `Give it the run's --id, --window and --scope. It reads only the topics, and may run while the group does. It exits with 1 on any lost, repeated, reordered, altered or foreign record. Temporary files take about 200 bytes an input record, and up to three times that if there are faults or a topic is cut.
+	return `Give it the run's --id, --window and --scope. It reads only the topics, and may run while the group does. It exits with 1 on any lost, repeated, reordered, altered or foreign record. Temporary files take about 170 bytes an input record, and about twice that if there are faults or a topic is cut.
 
 Examples:
 

@@ -17,7 +17,7 @@ type shelf struct {
 
 const (
 	// Like a run, a set forgets what the stream has left this many windows behind.
-	slotsHeld = 1 << 14
+	slotsHeld = 1 << 10
 	// A shelf has several sightings only where tombstones or faults lie between them, and then the last ones decide.
 	recentHeld = 512
 )
@@ -32,7 +32,8 @@ func (c *copies) reset() {
 	}
 }
 
-// add takes each partition's sightings in the order of their offsets.
+// add takes a slot's sightings partition by partition, each in the order of its offsets.
+// From then on, originalOf no longer finds those of the partition before for a sighting in that same partition.
 func (c *copies) add(s *sighting) {
 	if c.slots == nil {
 		c.slots = map[int64][]shelf{}
@@ -45,15 +46,14 @@ func (c *copies) add(s *sighting) {
 			c.order = c.order[1:]
 		}
 	}
-	at := len(shelves) - 1
-	for at >= 0 && shelves[at].latest.Partition != s.Partition {
-		at--
-	}
-	if at < 0 {
-		at, shelves = len(shelves), append(shelves, shelf{earliest: *s, latest: *s})
+	if last := len(shelves) - 1; last < 0 || shelves[last].latest.Partition != s.Partition {
+		if last >= 0 {
+			shelves[last].recent = nil
+		}
+		shelves = append(shelves, shelf{earliest: *s, latest: *s})
 		c.slots[slot] = shelves
 	}
-	own := &shelves[at]
+	own := &shelves[len(shelves)-1]
 	if s.time < own.earliest.time {
 		own.earliest = *s
 	} else if s.time > own.latest.time {

@@ -83,7 +83,7 @@ func TestScanDescribesTheCopies(t *testing.T) {
 }
 
 func TestOneHotID(t *testing.T) {
-	const count, perWindow = 3 * slotsHeld, 2
+	const count, perWindow = 8 * slotsHeld, 2
 	in, out := topic{make([]record, count)}, topic{nil}
 	for i := range in[0] {
 		if in[0][i] = (record{time: epoch + int64(i), id: "hot"}); i%perWindow == 0 {

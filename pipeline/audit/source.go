@@ -49,7 +49,11 @@ func withCluster[Report any](ctx context.Context, config Config, audit func(clus
 		return nil, err
 	}
 	defer client.Close()
-	return audit(cluster{client, j})
+	report, err := audit(cluster{client, j})
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("stopped before there was a report: %w", context.Cause(ctx))
+	}
+	return report, err
 }
 
 // open returns all that a topic holds now, up to a point for [wire.Client.Offsets]. flag is where its name came from.

@@ -40,7 +40,7 @@ func (c *VerifyConfig) Validate() error {
 	return errors.Join(faults...)
 }
 
-// Verify holds an output to the contract, against its input. Faults are in the report: an error means that there is none.
+// Verify holds an output to the contract, against its input. Faults are in the report, and are not errors.
 func Verify(ctx context.Context, config VerifyConfig) (*VerifyReport, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err

@@ -38,18 +38,19 @@ func (p *pair) fileFates(a *alignment, ids *indexWriter, found *findings) {
 	for next := resets.onto(rows(p.in.tape)); next(&r); {
 		s := sighting{Position: Position{p.partition, r.offset}, time: r.time, reset: r.reset, output: none, reached: r.time, fate: missing}
 		old, before := p.isOld(&r), r.offset < p.inFrom
-		if match := matches.at(r.offset); match != nil {
+		switch match := matches.at(r.offset); {
+		case match != nil:
 			s.output, s.fate, s.reached = match.Number(), fate(match.Number()), reach.at(&r)
-		} else if letters.at(r.offset) != nil {
+		case letters.at(r.offset) != nil:
 			s.fate = lettered
 			tally.DeadLetters++
-		} else if old || (before && (p.out.isCut() || !r.droppable())) {
+		case old || (before && (p.out.isCut() || !r.droppable())):
 			// With the output whole, a record before the overlap is still judged: its copy must be among the inherited.
 			s.fate = expired
 			if tally.Earlier++; !p.out.isCut() {
 				continue
 			}
-		} else if r.offset >= a.reached && !p.config.Complete {
+		case r.offset >= a.reached && !p.config.Complete:
 			s.fate = pending
 		}
 		if s.fate != expired {
