@@ -6,6 +6,7 @@
 //	go run ./integration/bench pause     pauses while members join and restart
 //	go run ./integration/bench cost      bytes per id, and the time to get back to work
 //	go run ./integration/bench idle      CPU with nothing to do
+//	go run ./integration/bench tools     scan, verify and rebuild against run
 //
 // Every scenario fills one input topic and gives it to one contestant at a time.
 // Contestants are separate processes, watched only from outside: through /proc,
@@ -33,6 +34,7 @@ type commandLine struct {
 	Pause   pause   `cmd:"" set:"records=20000000" set:"size=100" help:"Longest pause of the output when a member is added, and in a rolling restart."`
 	Cost    cost    `cmd:"" set:"records=20000000" set:"size=100" help:"Memory, disk and Kafka storage per id, and the time to resume with the disk kept and lost."`
 	Idle    idle    `cmd:"" set:"records=20000" set:"partitions=200" set:"contestants=kdedup-topic,kdedup-topic-3" help:"CPU share of a group with nothing to do."`
+	Tools   tools   `cmd:"" set:"records=6000000" help:"Input records/s, CPU per record and peak memory of scan, verify and rebuild, against run."`
 }
 
 // defaults are those of the flags that a scenario may set for itself.

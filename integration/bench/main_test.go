@@ -7,7 +7,7 @@ import (
 )
 
 func TestEveryScenarioHasValidDefaults(t *testing.T) {
-	for _, name := range []string{"drain", "latency", "pause", "cost", "idle"} {
+	for _, name := range []string{"drain", "latency", "pause", "cost", "idle", "tools"} {
 		parsed, err := kong.Must(new(commandLine), defaults).Parse([]string{name})
 		if err != nil {
 			t.Fatal(err)
