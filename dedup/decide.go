@@ -15,6 +15,8 @@ const batchSize = 256
 type batch struct {
 	hashes  [batchSize]bloom.Hash
 	present [][batchSize]bool // per generation
+	// withdrawn lists the withdrawals that one event's look-up has met. Each is newer than the entry that it cancels.
+	withdrawn []Origin
 }
 
 // Decide fills in a verdict for each event, in order, and remembers those that it keeps.
@@ -80,6 +82,7 @@ func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 		// Asked again, since an earlier event of this batch may have had the same id.
 		present[newest][i] = s.generations[newest].filter.TestHash(hashes[i])
 		var verdict Verdict
+		s.batch.withdrawn = s.batch.withdrawn[:0]
 		for n := newest; n >= 0 && !verdict.Duplicate; n-- {
 			if present[n][i] {
 				var err error
@@ -88,8 +91,12 @@ func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 				}
 			}
 		}
-		if verdicts[i] = verdict; !verdict.Duplicate {
+		// A withdrawal is remembered only if it has found its own earlier entry.
+		if verdict.Duplicate == entry.Withdrawn {
 			s.keep(hashes[i], inBucket(indexHash, bucket), &entry)
+		}
+		if verdicts[i] = verdict; entry.Withdrawn {
+			verdicts[i] = Verdict{}
 		}
 	}
 	return nil
@@ -106,7 +113,7 @@ func (o Options) Repeats(event, kept Event) bool {
 // disregards reports whether a tombstone lies between the event and an offset of its partition.
 func (e *Event) disregards(offset int64) bool { return e.Since != 0 && offset < e.Since }
 
-// check is the exact check: it looks in g for a kept event that makes event a duplicate.
+// check is the exact check: it looks in g for a kept event that makes event a duplicate or, for a withdrawal, is that event.
 func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64) (verdict Verdict, err error) {
 	lowest, highest := s.window.bucket(g.Earliest), s.window.bucket(g.Latest)
 	for _, bucket := range [...]int64{home, home - 1, home + 1} {
@@ -114,16 +121,19 @@ func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64)
 			continue
 		}
 		err = g.table.Find(inBucket(indexHash, bucket), event.ID, func(kept exact.Entry) bool {
-			samePartition := kept.Partition == event.Origin.Partition
+			samePartition, origin := kept.Partition == event.Origin.Partition, Origin{kept.Partition, kept.Offset}
 			switch {
 			case kept.Tombstone, s.options.PerPartition && !samePartition, s.window.bucket(kept.Time) != bucket:
 				return true
+			case kept.Withdrawn:
+				s.batch.withdrawn = append(s.batch.withdrawn, origin)
+			case slices.Contains(s.batch.withdrawn, origin), event.Withdrawn && origin != event.Origin:
 			case samePartition && event.disregards(kept.Offset):
 				// Older copies in this bucket are of this partition too, or kept would have been their duplicate.
 				// Stopping here keeps a key that is deleted and set again and again from costing quadratic time.
 				return false
-			case s.window.joins(kept.Time, event.Time) && !s.Retracted(Origin{kept.Partition, kept.Offset}):
-				verdict = Verdict{Duplicate: true, Original: Origin{kept.Partition, kept.Offset}}
+			case s.window.joins(kept.Time, event.Time) && !s.Retracted(origin):
+				verdict = Verdict{Duplicate: true, Original: origin}
 				return false
 			}
 			return true

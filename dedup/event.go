@@ -20,6 +20,9 @@ type Event struct {
 	// Since, unless it is zero, says that kept events of the same partition with a lower offset do not count
 	// against this one. It comes from [Store.Since].
 	Since int64
+	// Withdrawn says that the record will not be delivered. It is no duplicate, and is not remembered.
+	// If an earlier call has kept it, that no longer counts.
+	Withdrawn bool
 }
 
 // Verdict says whether an event is a duplicate and, if so, of which kept one.
@@ -29,7 +32,7 @@ type Verdict struct {
 }
 
 func (e *Event) entry() exact.Entry {
-	return exact.Entry{ID: e.ID, Time: e.Time, Partition: e.Origin.Partition, Offset: e.Origin.Offset}
+	return exact.Entry{ID: e.ID, Time: e.Time, Partition: e.Origin.Partition, Offset: e.Origin.Offset, Withdrawn: e.Withdrawn}
 }
 
 func (e *Event) check() error {
@@ -64,7 +67,7 @@ func eachEvent(src []byte, visit func(e Event, tombstone bool) error) (err error
 	var e exact.Entry
 	for len(src) > 0 && err == nil {
 		if src, err = coder.Next(src, &e); err == nil {
-			err = visit(Event{ID: e.ID, Time: e.Time, Origin: Origin{e.Partition, e.Offset}, Since: e.Since}, e.Tombstone)
+			err = visit(Event{ID: e.ID, Time: e.Time, Origin: Origin{e.Partition, e.Offset}, Since: e.Since, Withdrawn: e.Withdrawn}, e.Tombstone)
 		}
 	}
 	return err

@@ -10,7 +10,8 @@ type retraction struct {
 }
 
 // Retract says that the events kept in a partition's offsets [from, to) will never be delivered, so that they make
-// nothing a duplicate from now on. It is for rare accidents: every look-up goes through all retractions.
+// nothing a duplicate from now on. It is for rare accidents in which the ids are gone, since every look-up goes
+// through all retractions; otherwise use [Event.Withdrawn].
 func (s *Store) Retract(partition int32, from, to int64) {
 	s.retracted = append(s.retracted, retraction{partition, from, to})
 }

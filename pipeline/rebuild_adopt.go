@@ -91,9 +91,7 @@ func (a *adoption) adoptChunk(ctx context.Context, chunk wire.Chunk) error {
 		default:
 			tally.IDs++
 		}
-		st.ids, event.ID = ids, ids[len(st.ids):]
-		owner := d.Owner(index, event.ID)
-		st.events[owner] = append(st.events[owner], event)
+		st.addEvent(d, event, ids)
 		return nil
 	})
 	if err != nil {

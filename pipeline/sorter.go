@@ -63,6 +63,7 @@ func (s *sorter) sortRecord(r *batch.Record, codec batch.Codec, clock int64) (er
 		s.stop(r.Offset, s.refusedRecord(s.config.Output, event.Origin, errors.New(sorted.reason)))
 	case sorted.reason != "":
 		sorted.to = toDeadLetters
+		s.withdraw(r, event)
 	case r.Value == nil:
 		if s.st.counts.Tombstones++; r.Key != nil {
 			s.tombstones, err = true, s.home.Tombstone(r.Key, event.Origin, s.latest)
@@ -76,6 +77,15 @@ func (s *sorter) sortRecord(r *batch.Record, codec batch.Codec, clock int64) (er
 	return err
 }
 
+// withdraw frees the id of a refused record. Another member's lane may have kept it for an earlier session,
+// which did not yet know of the refusal.
+func (s *sorter) withdraw(r *batch.Record, event dedup.Event) {
+	if ids, reason, err := s.reader.AppendID(s.st.ids, r); r.Value != nil && reason == dedup.HasID && err == nil {
+		event.Withdrawn = true
+		s.st.addEvent(s.definition, event, ids)
+	}
+}
+
 // wasForwarded reports whether the repaired run cannot have dropped a record, and this one has no id to check it by.
 func (s *sorter) wasForwarded(r *batch.Record) bool {
 	lacksID := func(reader *identity.Reader) bool {
@@ -86,7 +96,7 @@ func (s *sorter) wasForwarded(r *batch.Record) bool {
 }
 
 func (s *sorter) sortEvent(r *batch.Record, event dedup.Event, sorted *record) error {
-	st, before, repairing := s.st, len(s.st.ids), r.Offset < s.repairUntil
+	st, repairing := s.st, r.Offset < s.repairUntil
 	ids, reason, err := s.reader.AppendID(st.ids, r)
 	if err == nil && reason != dedup.HasID && s.config.NoID == NoIDFail && !repairing {
 		err = fmt.Errorf("it has no id (%v), and --no-id is fail", reason)
@@ -106,15 +116,13 @@ func (s *sorter) sortEvent(r *batch.Record, event dedup.Event, sorted *record) e
 		st.counts.NoIDBy[reason]++
 		return nil
 	}
-	st.ids, event.ID = ids, ids[before:]
 	// What a repair reads again lies before the delivered tombstones, and must find its own delivered copy there.
 	if s.tombstones && r.Key != nil && !repairing {
 		if event.Since, err = s.home.Since(r.Key, event.Origin); err != nil {
 			return err
 		}
 	}
-	owner := s.definition.Owner(s.partition, event.ID)
-	st.events[owner] = append(st.events[owner], event)
+	st.addEvent(s.definition, event, ids)
 	return nil
 }
 

@@ -70,6 +70,13 @@ func (st *stretch) recycle() {
 	spareStretches.Put(st)
 }
 
+// addEvent sorts an event to its lane. ids is the stretch's, with the event's appended.
+func (st *stretch) addEvent(d *lane.Definition, event dedup.Event, ids dedup.ID) {
+	st.ids, event.ID = ids, ids[len(st.ids):]
+	owner := d.Owner(event.Origin.Partition, event.ID)
+	st.events[owner] = append(st.events[owner], event)
+}
+
 // judge marks a lane's drops among the records, and counts the lane's kept events that are late.
 func (st *stretch) judge(events []dedup.Event, drops []claim.Drop, lateBefore, lateAfter int64) {
 	for _, drop := range drops {

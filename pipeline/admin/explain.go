@@ -155,6 +155,10 @@ func (in *inquiry) explainID(ctx context.Context) error {
 		if !tombstone && slices.ContainsFunc(ids, func(id dedup.ID) bool { return bytes.Equal(id, e.ID) }) {
 			mu.Lock()
 			defer mu.Unlock()
+			if e.Withdrawn {
+				kept = slices.DeleteFunc(kept, func(k dedup.Event) bool { return k.Origin == e.Origin })
+				return
+			}
 			at, _ := slices.BinarySearchFunc(kept, e.Time, func(k dedup.Event, time int64) int { return cmp.Compare(k.Time, time) })
 			kept = slices.Insert(kept, at, e)
 			kept = kept[max(len(kept)-mostCopies, 0):]

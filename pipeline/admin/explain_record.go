@@ -99,6 +99,9 @@ func (in *inquiry) gather(ctx context.Context, s *subject) (found evidence, err 
 	surveys, err = in.search(ctx, []int32{owner}, func(e dedup.Event, tombstone bool) {
 		switch {
 		case tombstone || !bytes.Equal(e.ID, s.ID):
+		case e.Withdrawn && e.Origin == at:
+			found.own = nil
+		case e.Withdrawn:
 		case e.Origin == at:
 			found.own = new(e)
 		case found.original == nil && options.Repeats(s.Event, e):

@@ -12,7 +12,8 @@ type Entry struct {
 	Offset    int64
 	Since     int64
 	Partition int32
-	Tombstone bool
+	// At most one of these is set.
+	Tombstone, Withdrawn bool
 }
 
 // The first byte of an encoded entry. Its top three bits are never zero, so a zero byte is padding.
@@ -22,8 +23,9 @@ const (
 	hasPartition
 	hasTime
 	hasSince
-	stepShift = iota // the offset's step from the previous entry, when it is 1 to 6
-	longStep  = 7
+	stepShift   = iota // the offset's step from the previous entry, when it is 1 to 6
+	longStep    = 7
+	isWithdrawn = isTombstone | hasSince // a tombstone never has a Since, and a withdrawal needs none
 )
 
 // ErrMalformed reports bytes that Coder.Append did not write.
@@ -57,7 +59,9 @@ func (c *Coder) Append(dst []byte, e *Entry) []byte {
 		flags |= hasTime
 		dst, c.time = binary.AppendVarint(dst, e.Time-c.time), e.Time
 	}
-	if e.Since != 0 {
+	if e.Withdrawn {
+		flags |= isWithdrawn
+	} else if e.Since != 0 {
 		flags |= hasSince
 		dst = binary.AppendVarint(dst, e.Offset-e.Since)
 	}
@@ -92,7 +96,7 @@ func (c *Coder) Next(src []byte, e *Entry) ([]byte, error) {
 		c.time += number()
 	}
 	var sinceGap int64
-	if flags&hasSince != 0 {
+	if flags&isWithdrawn == hasSince {
 		sinceGap = number()
 	}
 	step := int64(flags >> stepShift)
@@ -104,8 +108,11 @@ func (c *Coder) Next(src []byte, e *Entry) ([]byte, error) {
 	if !sound || c.length == 0 || end > len(src) {
 		return nil, ErrMalformed
 	}
-	*e = Entry{ID: src[at:end:end], Time: c.time, Offset: c.offset, Partition: c.partition, Tombstone: flags&isTombstone != 0}
-	if flags&hasSince != 0 {
+	*e = Entry{
+		ID: src[at:end:end], Time: c.time, Offset: c.offset, Partition: c.partition,
+		Tombstone: flags&isWithdrawn == isTombstone, Withdrawn: flags&isWithdrawn == isWithdrawn,
+	}
+	if flags&isWithdrawn == hasSince {
 		e.Since = e.Offset - sinceGap
 	}
 	return src[end:], nil

@@ -39,6 +39,14 @@ func (a *Account) Decide(c Claim, decider Decider, verdicts []dedup.Verdict) (co
 		return false, nil // a claim in between is missing, and deciding past it would leave its events undecided for good
 	}
 	events := eventsFrom(c.Events, a.Undecided)
+	decided := eventsFrom(c.Events[:len(c.Events)-len(events)], a.Floor)
+	for i := range decided {
+		if decided[i].Withdrawn { // an earlier attempt may have had it kept
+			if err := decider.Decide(decided[i:i+1], verdicts); err != nil {
+				return false, err
+			}
+		}
+	}
 	if err := decider.Decide(events, verdicts); err != nil {
 		return false, err
 	}
@@ -53,7 +61,7 @@ func (a *Account) Decide(c Claim, decider Decider, verdicts []dedup.Verdict) (co
 
 // Answer answers as much of a claim as the account covers. Its Drops are valid until the account changes.
 func (a *Account) Answer(c Claim) (answer Answer, ok bool) {
-	answer = Answer{Lane: c.Lane, Partition: c.Partition, From: max(c.From, a.Floor), To: min(c.To, a.Undecided)}
+	answer = Answer{Lane: c.Lane, Partition: c.Partition, From: max(c.From, a.Floor), To: min(c.To, a.Undecided), Withdrew: c.Withdraws}
 	if answer.From >= answer.To {
 		return Answer{}, false
 	}

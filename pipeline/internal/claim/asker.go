@@ -12,7 +12,7 @@ type Asker struct {
 	committed       int64
 	asked           int64   // where the next claim begins
 	answered        int64   // every verdict from committed up to here is known
-	open            []Claim // those that end above answered, in order
+	open            []Claim // those that end above answered, or whose withdrawals are not confirmed, in order
 	drops           []Drop
 	lateBefore      int64
 }
@@ -34,11 +34,11 @@ func (a *Asker) Ask(events []dedup.Event, to int64) []Claim {
 	before := len(a.open)
 	for len(events) > 0 {
 		count := min(len(events), MaxEvents)
-		c := Claim{Lane: a.lane, Partition: a.partition, From: a.asked, To: to, Events: events[:count]}
+		c := Claim{Lane: a.lane, Partition: a.partition, From: a.asked, To: to, Events: events[:count], Withdraws: withdraws(events[:count])}
 		if events = events[count:]; len(events) > 0 {
 			c.To = events[0].Origin.Offset
 		}
-		if a.asked = c.To; c.To > a.answered { // an answer to an earlier worker may have covered it
+		if a.asked = c.To; c.To > a.answered || c.Withdraws { // an answer to an earlier worker may have covered it
 			a.open = append(a.open, c)
 		}
 	}
@@ -57,13 +57,16 @@ func (a *Asker) stamp(claims []Claim) []Claim {
 
 // Hear takes an answer, and reports whether it told anything new.
 func (a *Asker) Hear(answer Answer) bool {
-	if answer.From > a.answered || answer.To <= a.answered {
+	if answer.From > a.answered {
 		return false
 	}
+	open, answered := len(a.open), a.answered
 	a.drops = append(a.drops, dropsFrom(answer.Drops, a.answered)...)
-	a.answered, a.lateBefore = answer.To, max(a.lateBefore, answer.LateBefore)
-	a.open = slices.DeleteFunc(a.open, func(c Claim) bool { return c.To <= a.answered })
-	return true
+	a.answered, a.lateBefore = max(a.answered, answer.To), max(a.lateBefore, answer.LateBefore)
+	a.open = slices.DeleteFunc(a.open, func(c Claim) bool {
+		return c.To <= a.answered && (!c.Withdraws || (answer.Withdrew && answer.To == c.To))
+	})
+	return len(a.open) < open || a.answered > answered
 }
 
 // Knows reports whether every verdict below an offset is in.

@@ -25,6 +25,12 @@ type Claim struct {
 	Committed int64
 	// Events are all that belong to the lane in the range, in order.
 	Events []dedup.Event
+	// Withdraws says that some of them are withdrawn.
+	Withdraws bool
+}
+
+func withdraws(events []dedup.Event) bool {
+	return slices.ContainsFunc(events, func(e dedup.Event) bool { return e.Withdrawn })
 }
 
 // Answer lists what a lane dropped in a partition's offsets [From, To).
@@ -34,6 +40,8 @@ type Answer struct {
 	// LateBefore is the time below which the lane may have forgotten an original.
 	LateBefore int64
 	Drops      []Drop
+	// Withdrew says that it answers a claim with withdrawals, and not an earlier one for the same offsets.
+	Withdrew bool
 }
 
 // Drop is a duplicate, and the kept record that made it one.

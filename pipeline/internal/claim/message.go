@@ -13,8 +13,9 @@ const (
 	magic   = "ki"
 	version = 1
 
-	kindClaim  = 'C'
-	kindAnswer = 'A'
+	kindClaim    = 'C'
+	kindAnswer   = 'A'
+	kindWithdrew = 'W' // an answer with Withdrew set
 )
 
 // Message is a record of the inbox. Exactly one of Claim and Answer is set.
@@ -34,7 +35,11 @@ func (c Claim) Encode(epoch int64) []byte {
 
 // Encode returns the answer as a record of the inbox.
 func (a Answer) Encode(epoch int64) []byte {
-	out := varint.Append(append([]byte(magic), version, kindAnswer), epoch, int64(a.Lane), int64(a.Partition), a.From, a.To, a.LateBefore)
+	kind := byte(kindAnswer)
+	if a.Withdrew {
+		kind = kindWithdrew
+	}
+	out := varint.Append(append([]byte(magic), version, kind), epoch, int64(a.Lane), int64(a.Partition), a.From, a.To, a.LateBefore)
 	return AppendDrops(out, a.Drops)
 }
 
@@ -55,12 +60,13 @@ func Parse(value []byte, scratch []dedup.Event) (m Message, err error) {
 	case kindClaim:
 		m.Claim = &Claim{Lane: lane, Partition: partition, From: from, To: to, Committed: r.Int()}
 		m.Claim.Events, err = dedup.ParseEvents(scratch[:0], r.Rest)
+		m.Claim.Withdraws = withdraws(m.Claim.Events)
 		for _, e := range m.Claim.Events {
 			sound = sound && e.Origin.Partition == partition && e.Origin.Offset >= from && e.Origin.Offset < to
 			from = e.Origin.Offset + 1
 		}
-	case kindAnswer:
-		m.Answer = &Answer{Lane: lane, Partition: partition, From: from, To: to, LateBefore: r.Int(), Drops: ReadDrops(&r)}
+	case kindAnswer, kindWithdrew:
+		m.Answer = &Answer{Lane: lane, Partition: partition, From: from, To: to, LateBefore: r.Int(), Drops: ReadDrops(&r), Withdrew: body[1] == kindWithdrew}
 		sound = sound && len(dropsFrom(m.Answer.Drops, to)) == 0 && dropsBelow(m.Answer.Drops, from) == 0
 	default:
 		sound = false

@@ -2,9 +2,11 @@ package lane
 
 import (
 	"encoding/hex"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -169,4 +171,37 @@ func FuzzSurvey(f *testing.F) {
 			_ = readAccounts(body, ledger{})
 		}
 	})
+}
+
+func TestADeadLetterDoesNotUseUpItsID(t *testing.T) {
+	r := founded(t)
+	first := claimOf(0, 5000, "a b")
+	r.check(r.Receive(first))
+	stale := r.commit(6000)[0] // which also seals the generation
+
+	// The next session knows that the output refuses b, and c too, which was never decided.
+	again := claimOf(0, 5000, "a b c")
+	again.Events[1].Withdrawn, again.Events[2].Withdrawn = true, true
+	asker := claim.NewAsker(0, 1, 0)
+	if asker.Hear(stale); len(asker.Ask(again.Events[:2], 2)) != 1 || asker.Hear(stale) || asker.Knows(2) {
+		t.Fatal("an answer to the first attempt was taken to confirm the withdrawal")
+	}
+	asker.Ask(again.Events[2:], 3)
+	for _, c := range slices.Concat(asker.Open(), asker.Open()) {
+		message, err := claim.Parse(c.Encode(1), nil)
+		r.check(errors.Join(err, r.Receive(*message.Claim)))
+	}
+	for _, answer := range r.commit(0) {
+		message, err := claim.Parse(answer.Encode(1), nil)
+		r.check(err)
+		asker.Hear(*message.Answer)
+	}
+	if held := r.Stats().Held; !asker.Knows(3) || held != 3 {
+		t.Fatalf("the asker knows all: %t; the lane holds %d entries, want a, b and one withdrawal", asker.Knows(3), held)
+	}
+	for _, r := range []*rig{replayed(t, r.log), r} {
+		if got := r.ask(claimOf(3, 5000, "a b c b")); got != "[{3 {1 0}} {6 {1 4}}]" {
+			t.Errorf("the drops are %s", got)
+		}
+	}
 }

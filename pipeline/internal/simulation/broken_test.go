@@ -21,7 +21,7 @@ var brokenRules = []struct{ rule, file, sound, broken, fault string }{
 	{"drops are logged with the ids", "../claim/account.go",
 		"Drops: dropsFrom(a.Drops, undecided)}", "}", "repeated"},
 	{"an answer that leaves a gap is ignored", "../claim/asker.go",
-		"answer.From > a.answered || ", "", "repeated"},
+		"if answer.From > a.answered {", "if false {", "repeated"},
 	{"a claim spans the stretches with no ids before it", "../claim/asker.go",
 		"From: a.asked,", "From: events[0].Origin.Offset,", "stuck"},
 	{"drops are kept until the worker has committed", "../claim/asker.go",
