@@ -251,3 +251,16 @@ func TestASkippedRecordDoesNotUseUpItsIDInAnotherMember(t *testing.T) {
 	j.runToEnd("--skip", "0:1-6")
 	j.wantOutput(ids{0: "first a b c d e f", 1: "second"})
 }
+
+func TestADeadLetterDoesNotUseUpItsIDInAnotherMember(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.refuseBehindTwoMembers("--dead-letter", j.deadLetters)
+	j.awaitCaughtUp()
+	j.send(ids{0: "a b c d e f"})
+	j.awaitCaughtUp()
+	j.wantOutput(ids{0: "first a b c d e f", 1: "second"})
+	if got := j.readSideTopic(j.deadLetters); len(got) != 6 {
+		t.Errorf("the dead letters are %v, want the 6 refused records", got)
+	}
+}
