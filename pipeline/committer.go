@@ -38,17 +38,15 @@ type committer struct {
 
 func newCommitter(s *session) *committer {
 	s.transactionBytes.CompareAndSwap(0, leastTransaction)
-	return &committer{session: s, wake: make(chan struct{}, 1), open: newTransaction()}
+	return &committer{session: s, wake: make(chan struct{}, 1), open: newTransaction(s.transactionBytes.Load())}
 }
-
-func (c *committer) hasRoom(t *transaction) bool { return t.size.Load() < c.transactionBytes.Load() }
 
 // resize keeps transactions well inside their timeout on a slow link or under a quota, and lets them grow otherwise.
 func (c *committer) resize(t *transaction, took time.Duration) {
 	const quick, slow = time.Second, 4 * time.Second
 	if size := c.transactionBytes.Load(); took > slow {
 		c.transactionBytes.Store(max(size/4, leastTransaction))
-	} else if took < quick && t.size.Load() >= size {
+	} else if took < quick && !t.hasRoom() {
 		c.transactionBytes.Store(min(2*size, int64(c.config.Memory/8*transactionShare)))
 	}
 }
@@ -67,7 +65,7 @@ func (c *committer) join(ctx context.Context, decide func() error) (*transaction
 	for {
 		c.gate.RLock()
 		t := c.open
-		if c.hasRoom(t) {
+		if t.hasRoom() {
 			defer c.gate.RUnlock()
 			if err := decide(); err != nil {
 				t.mu.Lock()
@@ -111,7 +109,7 @@ func (c *committer) run(flowing, draining context.Context) error {
 		case <-flowing.Done():
 			return nil
 		}
-		for t := c.current(); c.hasRoom(t); {
+		for t := c.current(); t.hasRoom(); {
 			c.backlog.Store(t.behind.Load())
 			left := c.interval() - time.Since(last)
 			if left <= 0 {
@@ -150,7 +148,7 @@ func (c *committer) closeOpen(lanes []*lane.Lane) (t *transaction, changes []lan
 	clocks.Wall = time.Now().UnixMilli()
 	c.gate.Lock()
 	defer c.gate.Unlock()
-	t, c.open = c.open, newTransaction()
+	t, c.open = c.open, newTransaction(c.transactionBytes.Load())
 	close(t.closed)
 	changes = make([]lane.Change, len(lanes))
 	for i, l := range lanes {

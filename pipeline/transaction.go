@@ -19,7 +19,8 @@ type transaction struct {
 	closed  chan struct{}
 	writers sync.WaitGroup
 	size    atomic.Int64 // of its records before compression
-	behind  atomic.Bool  // some partition had more input waiting
+	limit   int64
+	behind  atomic.Bool // some partition had more input waiting
 
 	mu      sync.Mutex
 	outputs map[int32]*outputs // by input partition
@@ -29,9 +30,11 @@ type transaction struct {
 	sources map[wire.Partition][]Skip // the input in each batch that is written
 }
 
-func newTransaction() *transaction {
-	return &transaction{closed: make(chan struct{}), outputs: map[int32]*outputs{}, sources: map[wire.Partition][]Skip{}}
+func newTransaction(limit int64) *transaction {
+	return &transaction{limit: limit, closed: make(chan struct{}), outputs: map[int32]*outputs{}, sources: map[wire.Partition][]Skip{}}
 }
+
+func (t *transaction) hasRoom() bool { return t.size.Load() < t.limit }
 
 // add appends a decided stretch's records to their destinations.
 func (t *transaction) add(w *worker, st *stretch) {
