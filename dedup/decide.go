@@ -19,6 +19,23 @@ type batch struct {
 	withdrawn []Origin
 }
 
+// Checks counts how the filters have answered.
+type Checks struct {
+	// Misses were surely new. Hits and FalsePositives took an exact check, which found a duplicate or did not.
+	Misses, Hits, FalsePositives int64
+}
+
+func (c *Checks) count(checked, duplicate bool) {
+	switch {
+	case duplicate:
+		c.Hits++
+	case checked:
+		c.FalsePositives++
+	default:
+		c.Misses++
+	}
+}
+
 // Decide fills in a verdict for each event, in order, and remembers those that it keeps.
 // An event is a duplicate if a kept one, in this call or an earlier one, has its id and is less than a window away.
 func (s *Store) Decide(events []Event, verdicts []Verdict) error {
@@ -82,15 +99,18 @@ func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 		// Asked again, since an earlier event of this batch may have had the same id.
 		present[newest][i] = s.generations[newest].filter.TestHash(hashes[i])
 		var verdict Verdict
+		checked := false
 		s.batch.withdrawn = s.batch.withdrawn[:0]
 		for n := newest; n >= 0 && !verdict.Duplicate; n-- {
 			if present[n][i] {
 				var err error
+				checked = true
 				if verdict, err = s.check(s.generations[n], &events[i], indexHash, bucket); err != nil {
 					return err
 				}
 			}
 		}
+		s.checks.count(checked, verdict.Duplicate)
 		// A withdrawal is remembered only if it has found its own earlier entry.
 		if verdict.Duplicate == entry.Withdrawn {
 			s.keep(hashes[i], inBucket(indexHash, bucket), &entry)

@@ -1,6 +1,7 @@
 package dedup
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -28,6 +29,7 @@ type Change struct {
 	Expire []byte
 	// Holding is what the store holds once the change is committed.
 	Holding Holding
+	Checks  Checks
 }
 
 // Holding sums up what a store remembers.
@@ -45,6 +47,22 @@ func (h Holding) plus(count, earliest, latest int64) Holding {
 		h.Earliest, h.Latest = earliest, latest
 	}
 	return Holding{h.IDs + count, min(h.Earliest, earliest), max(h.Latest, latest), h.Forgotten}
+}
+
+// Join returns what two stores hold together, as the shards of one stream.
+func (h Holding) Join(other Holding) Holding {
+	if h.Forgotten = max(h.Forgotten, other.Forgotten); other.IDs == 0 {
+		return h
+	}
+	return h.plus(other.IDs, other.Earliest, other.Latest)
+}
+
+// Covered returns the times, up to the present, for which every kept event is remembered. They are zero if there are none.
+func (h Holding) Covered(now int64) (from, to int64) {
+	if from, to = cmp.Or(h.Forgotten, h.Earliest), min(h.Latest, now); h.IDs == 0 || from > to {
+		return 0, 0
+	}
+	return from, to
 }
 
 func (s *Store) holding(after past) Holding {
@@ -94,7 +112,7 @@ func (s *Store) Prepare(clocks Clocks) (change Change, err error) {
 	if s.prepared != nil {
 		return Change{}, errors.New("a prepared change is waiting for Commit or Rollback")
 	}
-	change.IDs = s.journal.take()
+	change.IDs, change.Checks, s.checks = s.journal.take(), s.checks, Checks{}
 	if capacity := s.nextCapacity(clocks); capacity > 0 {
 		b := beginning{
 			heading:       heading{Number: s.newest().Number + 1, Capacity: capacity, Opened: max(clocks.Highest, 0)},

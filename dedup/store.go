@@ -52,6 +52,7 @@ type Store struct {
 	retracted []retraction
 
 	journal journal
+	checks  Checks // since the last Prepare
 	batch   batch
 }
 

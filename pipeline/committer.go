@@ -186,7 +186,7 @@ func (c *committer) commit(ctx context.Context) error {
 			return t.explain(c.member, err)
 		}
 		c.hasCommitted = true
-		c.noteCommit(&t.counts)
+		c.noteCommit(&t.counts, time.Since(began))
 	}
 	for p, offset := range offsets {
 		if w := c.workers[p.Index]; w != nil && p.Topic == c.config.Input {
@@ -200,8 +200,23 @@ func (c *committer) commit(ctx context.Context) error {
 		}
 		c.mail.postAnswers(answers)
 	}
-	c.measure()
+	c.measureLanes(changes)
+	c.measureLag()
 	return nil
+}
+
+func (c *committer) measureLanes(changes []lane.Change) {
+	c.meter.update(func(s *Stats) {
+		var all dedup.Holding
+		for _, change := range changes {
+			all = all.Join(change.Holding)
+			s.Checks.Misses += change.Checks.Misses
+			s.Checks.Hits += change.Checks.Hits
+			s.Checks.FalsePositives += change.Checks.FalsePositives
+		}
+		from, to := all.Covered(time.Now().UnixMilli())
+		s.Held, s.Covered = all.IDs, time.Duration(to-from)*time.Millisecond
+	})
 }
 
 func eachOffset(spans []wire.Span) (offsets []int64) {

@@ -11,6 +11,7 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
+	"github.com/kdedup/kdedup/pipeline/security"
 )
 
 // Scope is where a record's copies are looked for.
@@ -51,6 +52,8 @@ const (
 type Config struct {
 	// Brokers lists HOST:PORT of some of the cluster's brokers.
 	Brokers []string
+	// Security says how to connect to them.
+	Security security.Config
 	// Input is copied to Output, which is created if it is missing.
 	Input, Output string
 	// ID says where a record's id is, as for [dedup.ParseRule].
@@ -107,7 +110,7 @@ func (c *Config) complete() (*dedup.Rule, error) {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	rule, err := dedup.ParseRule(c.ID)
-	faults := []error{err, wire.CheckBrokers(c.Brokers), c.checkNames()}
+	faults := []error{err, wire.CheckBrokers(c.Brokers), c.Security.Check(), c.checkNames()}
 	require := func(holds bool, fault string) {
 		if !holds {
 			faults = append(faults, errors.New(fault))

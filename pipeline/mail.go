@@ -104,6 +104,7 @@ func (m *mail) receive(ctx context.Context, from map[int32]int64) error {
 // noteSilence says, now and then, what the output is waiting for.
 func (m *mail) noteSilence(lane int, waited time.Duration) {
 	const quiet, between = 5 * time.Second, 30 * time.Second
+	m.meter.noteLife() // restarting this member would not help
 	now, last := time.Now().UnixMilli(), m.warned.Load()
 	if waited > quiet && now-last > between.Milliseconds() && m.warned.CompareAndSwap(last, now) {
 		m.log.Warn("waiting for a lane on another member, which may be replaying or gone", "lane", lane, "for", waited.Round(time.Second))

@@ -129,6 +129,7 @@ func (m *member) recoverSessions(ctx context.Context, session func() error) erro
 		} else if setbacks > mostSetbacks {
 			return fmt.Errorf("gave up after %d attempts in a row: %w", setbacks, err)
 		}
+		m.meter.update(func(s *Stats) { s.Recoveries++ })
 		m.log.Warn("dropping uncommitted work and restoring the lanes; nothing is lost", "cause", err.Error())
 		// The jitter keeps two processes that fence each other from doing so in step.
 		select {
@@ -139,8 +140,11 @@ func (m *member) recoverSessions(ctx context.Context, session func() error) erro
 	}
 }
 
-func (m *member) noteCommit(counts *Counts) {
-	m.meter.update(func(s *Stats) { s.add(counts) })
+func (m *member) noteCommit(counts *Counts, took time.Duration) {
+	m.meter.update(func(s *Stats) {
+		s.add(counts)
+		s.Commits, s.CommitTime, s.Alive = s.Commits+1, s.CommitTime+took, time.Now()
+	})
 	m.noteProgress()
 }
 

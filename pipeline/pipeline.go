@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
@@ -29,7 +30,7 @@ func New(config Config) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pipeline{config: config, rule: rule, meter: meter{stats: Stats{SlowestPartition: -1}}}, nil
+	return &Pipeline{config: config, rule: rule, meter: meter{stats: Stats{SlowestPartition: -1, Alive: time.Now()}}}, nil
 }
 
 // errDone ends a run with UntilEnd, or a rebuild, when its work is done.
@@ -57,7 +58,7 @@ func (p *Pipeline) run(ctx context.Context) error {
 
 // withMember connects, takes a state directory, and saves what is in it once work has ended.
 func (p *Pipeline) withMember(ctx context.Context, work func(*member) error) error {
-	client, err := wire.Connect(ctx, p.config.Brokers, p.config.Logger)
+	client, err := wire.Connect(ctx, p.config.Brokers, p.config.Security, p.config.Logger)
 	if err != nil {
 		return err
 	}

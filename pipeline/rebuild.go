@@ -113,7 +113,7 @@ func (r *rebuild) inherit(ctx context.Context) error {
 	if err = errors.Join(err, r.checkFlags()); err != nil {
 		return ConfigError{err}
 	}
-	client, err := wire.Connect(ctx, r.Brokers, cmp.Or(r.Logger, slog.Default()))
+	client, err := wire.Connect(ctx, r.Brokers, r.Security, cmp.Or(r.Logger, slog.Default()))
 	if err != nil {
 		return err
 	}

@@ -86,7 +86,7 @@ func (r *replay) note(index int32, more Progress) {
 		sum = sum.plus(p)
 	}
 	sum.Total = sum.Total * int64(r.lanes) / int64(len(r.progress)) // lanes that have not begun are taken to be like the others
-	r.meter.update(func(s *Stats) { s.Replay = sum })
+	r.meter.update(func(s *Stats) { s.Replay, s.Alive = sum, time.Now() })
 }
 
 func (r *replay) end() {

@@ -75,8 +75,8 @@ func (s *session) work(ctx context.Context) error {
 	}
 	s.shelf.saveSoon()
 	s.log.Info("lanes ready", "lanes", len(s.run), "of", s.definition.Lanes, "partitions", len(s.workers), "generation", s.seat.Generation)
-	s.meter.update(func(stats *Stats) { stats.Lanes = len(s.run) })
-	defer s.meter.update(func(stats *Stats) { stats.Lanes = 0 })
+	s.meter.update(func(stats *Stats) { stats.Ready, stats.Lanes = true, len(s.run) })
+	defer s.meter.update(func(stats *Stats) { stats.Ready, stats.Lanes = false, 0 })
 	return s.flow(ctx, inboxEnds)
 }
 

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"sync"
+	"time"
 
 	"github.com/kdedup/kdedup/dedup"
 )
@@ -44,17 +45,30 @@ func (c *Counts) add(more *Counts) {
 // Stats describes a member at one moment.
 type Stats struct {
 	Counts
-	// Lanes is how many it is running, and Held how many ids and tombstones they remember.
-	Lanes int   `json:"lanes"`
-	Held  int64 `json:"held"`
+	// Checks counts the ids that its lanes have decided, for any member's partitions.
+	Checks dedup.Checks
+	// Commits counts its transactions, and CommitTime sums how long they took.
+	Commits    int64
+	CommitTime time.Duration
+	// Recoveries counts the times that it has dropped uncommitted work and restored its lanes.
+	Recoveries int64
+
+	// Ready says that it is in the group, and that any lanes it has are restored.
+	Ready bool
+	// Alive is when it last committed, replayed, had nothing to do, or was waiting for another member's lane.
+	Alive time.Time
+	// Lanes is how many it is running, Held how many ids and tombstones they remember, and Covered over what stretch of time.
+	Lanes   int
+	Held    int64
+	Covered time.Duration
 	// Lag is how many offsets of its partitions are not committed yet, transaction markers included.
-	Lag int64 `json:"lag"`
+	Lag int64
 	// Replayed counts the ids that it has read back from the log.
-	Replayed int64 `json:"replayed"`
+	Replayed int64
 	// Replay is how far the replays under way have come, in offsets of the log. It is zero when there are none.
-	Replay Progress `json:"-"`
+	Replay Progress
 	// SlowestPartition is the one whose clock holds back expiry in the whole group, or -1 if none has unread input.
-	SlowestPartition int32 `json:"-"`
+	SlowestPartition int32
 }
 
 // Progress is a share of some work.
@@ -75,6 +89,8 @@ func (m *meter) update(change func(*Stats)) {
 	defer m.mu.Unlock()
 	change(&m.stats)
 }
+
+func (m *meter) noteLife() { m.update(func(s *Stats) { s.Alive = time.Now() }) }
 
 // Stats may be called at any time, from any goroutine.
 func (p *Pipeline) Stats() (stats Stats) {

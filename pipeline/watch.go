@@ -39,7 +39,9 @@ func (s *session) watch(ctx context.Context) error {
 		for index, w := range s.workers {
 			w.end.Store(earlierEnds[index])
 		}
-		s.measure()
+		if err := s.noteIdle(ctx); err != nil {
+			return err
+		}
 		for _, l := range s.own() {
 			s.trim(ctx, l, trimmed)
 		}
@@ -62,15 +64,29 @@ func (s *session) checkTopics(ctx context.Context) error {
 	return errRejoin
 }
 
-func (s *session) measure() {
-	var held, lag int64
-	for _, l := range s.own() {
-		held += l.Stats().Held
-	}
+func (s *session) measureLag() (lag int64) {
 	for _, w := range s.workers {
 		lag += max(w.end.Load()-w.committed.Load(), 0)
 	}
-	s.meter.update(func(stats *Stats) { stats.Held, stats.Lag = held, lag })
+	s.meter.update(func(stats *Stats) { stats.Lag = lag })
+	return lag
+}
+
+// noteIdle counts having nothing to read as a sign of life. Input behind a producer's open transaction cannot be read.
+func (s *session) noteIdle(ctx context.Context) error {
+	if s.measureLag() > 0 {
+		if time.Since(s.Stats().Alive) < tick {
+			return nil
+		}
+		stable, err := s.client.Offsets(ctx, s.config.Input, s.indexes, wire.Stable)
+		for index, w := range s.workers {
+			if err != nil || w.committed.Load() < stable[index] {
+				return err
+			}
+		}
+	}
+	s.meter.noteLife()
+	return nil
 }
 
 // trim deletes the part of a lane's log whose expiry is committed. A refusal costs only space.

@@ -12,11 +12,6 @@ import (
 	"github.com/kdedup/kdedup/pipeline/admin"
 )
 
-// clusterFlags say how to reach Kafka.
-type clusterFlags struct {
-	Brokers []string `required:"" placeholder:"HOST:PORT" help:"Some of the cluster's brokers."`
-}
-
 // ruleFlags say what a duplicate is.
 type ruleFlags struct {
 	ID     []string   `required:"" sep:"none" placeholder:"PART" help:"Where a record's id is: key, value, header:NAME or json:PATH. Repeat it for a composite id. A,B takes the first that is present."`
@@ -52,11 +47,12 @@ type groupFlags struct {
 
 // withGroup lends use a connection, and a function that shows how much of the group's log has been read.
 func (f *groupFlags) withGroup(ctx context.Context, con *console, use func(g *admin.Group, progress func(done, total int64)) error) error {
-	if err := admin.Check(f.Brokers, f.Group); err != nil {
+	screen := newScreen(con.err)
+	config := admin.Config{Brokers: f.Brokers, Security: f.security(), Group: f.Group, Logger: screen.logger()}
+	if err := config.Check(); err != nil {
 		return usageError{err}
 	}
-	screen := newScreen(con.err)
-	g, err := admin.Connect(ctx, f.Brokers, f.Group, screen.logger())
+	g, err := admin.Connect(ctx, config)
 	if err != nil {
 		return err
 	}

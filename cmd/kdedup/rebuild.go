@@ -60,7 +60,7 @@ func (c *rebuildCommand) Run(ctx context.Context, con *console) error {
 	began := time.Now()
 	result, err := pipeline.Rebuild(ctx, pipeline.RebuildConfig{
 		Config: pipeline.Config{
-			Brokers: c.Brokers, Group: c.Group, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
+			Brokers: c.Brokers, Security: c.security(), Group: c.Group, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
 			Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), Lanes: c.Lanes, Start: c.Start,
 			StateDir: c.StateDir, SessionTimeout: c.SessionTimeout, Logger: screen.logger(),
 		},

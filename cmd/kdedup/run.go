@@ -11,6 +11,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/monitor"
 )
 
 type runCommand struct {
@@ -35,6 +36,7 @@ type runCommand struct {
 	CheckpointInterval time.Duration `default:"30s" help:"How often the state is saved there."`
 	SessionTimeout     time.Duration `default:"10s" help:"How long the group waits for a silent member."`
 	Memory             sizeFlag      `default:"128MiB" help:"Roughly how much is held of the records in flight."`
+	MetricsAddr        string        `placeholder:"HOST:PORT" help:"Serve /metrics, /healthz and /readyz here."`
 	ReportInterval     time.Duration `default:"10s" help:"How often the counts are logged."`
 	JSON               bool          `help:"Print the summary as one JSON object."`
 }
@@ -51,7 +53,7 @@ Examples:
 
 func (c *runCommand) config(log *slog.Logger) pipeline.Config {
 	return pipeline.Config{
-		Brokers: c.Brokers, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
+		Brokers: c.Brokers, Security: c.security(), Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
 		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), AllowKeyOrValueID: c.AllowKeyOrValueID,
 		Duplicates: c.Duplicates, DeadLetter: c.DeadLetter,
 		Group: c.Group, Start: c.Start, Append: c.Append, Lanes: c.Lanes, Skip: c.Skip, UntilEnd: c.UntilEnd,
@@ -71,6 +73,13 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 	member, err := pipeline.New(c.config(log))
 	if err != nil {
 		return usageError{err}
+	}
+	if c.MetricsAddr != "" {
+		stop, err := serve(c.MetricsAddr, monitor.Handler(member.Stats), log)
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 	began := time.Now()
 	stopReporting := startReporting(member.Stats, log, screen, c.ReportInterval)

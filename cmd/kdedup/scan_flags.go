@@ -23,7 +23,7 @@ func (f *auditFlags) config(con *console) (config audit.Config, removeBar func()
 	screen := newScreen(con.err)
 	_, removeBar = screen.follow("")
 	return audit.Config{
-		Brokers: f.Brokers, Input: f.Input, ID: f.ID, Window: time.Duration(f.Window), Scope: pipeline.Scope(f.Scope),
+		Brokers: f.Brokers, Security: f.security(), Input: f.Input, ID: f.ID, Window: time.Duration(f.Window), Scope: pipeline.Scope(f.Scope),
 		TempDir: f.TempDir, Progress: screen.show, Logger: screen.logger(),
 	}, removeBar
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
+	"github.com/kdedup/kdedup/pipeline/security"
 )
 
 // Group is a connection to one group's cluster.
@@ -20,21 +21,30 @@ type Group struct {
 	group group.Group
 }
 
-// Check refuses brokers or a name that Connect could make nothing of.
-func Check(brokers []string, name string) error {
-	return errors.Join(wire.CheckBrokers(brokers), group.CheckName(name))
+// Config names a group. Brokers and Group are required.
+type Config struct {
+	Brokers  []string
+	Security security.Config
+	Group    string
+	// Logger is told of waits for Kafka. It defaults to [slog.Default].
+	Logger *slog.Logger
 }
 
-// Connect returns once a broker has answered. log is told of waits for Kafka, and may be nil.
-func Connect(ctx context.Context, brokers []string, name string, log *slog.Logger) (*Group, error) {
-	if err := Check(brokers, name); err != nil {
+// Check refuses what Connect could make nothing of.
+func (c *Config) Check() error {
+	return errors.Join(wire.CheckBrokers(c.Brokers), c.Security.Check(), group.CheckName(c.Group))
+}
+
+// Connect returns once a broker has answered.
+func Connect(ctx context.Context, config Config) (*Group, error) {
+	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	client, err := wire.Connect(ctx, brokers, cmp.Or(log, slog.Default()))
+	client, err := wire.Connect(ctx, config.Brokers, config.Security, cmp.Or(config.Logger, slog.Default()))
 	if err != nil {
 		return nil, err
 	}
-	return &Group{group.Group{Client: client, Name: name}}, nil
+	return &Group{group.Group{Client: client, Name: config.Group}}, nil
 }
 
 // Close closes the connections.

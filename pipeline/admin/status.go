@@ -1,9 +1,7 @@
 package admin
 
 import (
-	"cmp"
 	"context"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -145,15 +143,11 @@ func (g *Group) noteState(ctx context.Context, s *Status, d *lane.Definition, in
 			s.State = Unfinished
 		}
 	}
-	var earliest, complete, latest int64 = math.MaxInt64, 0, 0
+	var all dedup.Holding
 	for _, h := range holdings {
-		s.IDsHeld, complete, latest = s.IDsHeld+h.IDs, max(complete, h.Forgotten), max(latest, h.Latest)
-		if h.IDs > 0 {
-			earliest = min(earliest, h.Earliest)
-		}
+		all = all.Join(h)
 	}
-	if from, to := cmp.Or(complete, earliest), min(latest, time.Now().UnixMilli()); s.IDsHeld > 0 && from <= to {
-		s.CoveredFrom, s.CoveredTo, s.CoveredSeconds = timeOf(from), timeOf(to), float64(to-from)/1000
-	}
+	from, to := all.Covered(time.Now().UnixMilli())
+	s.IDsHeld, s.CoveredFrom, s.CoveredTo, s.CoveredSeconds = all.IDs, timeOf(from), timeOf(to), float64(to-from)/1000
 	return positions, nil
 }

@@ -14,17 +14,19 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
+	"github.com/kdedup/kdedup/pipeline/security"
 )
 
 // Config is what a scan and a verification share. Brokers, Input and ID are required.
 // Errors name a field by the flag of the kdedup command that sets it.
 type Config struct {
-	// Brokers, Input, ID, Window and Scope are as in [pipeline.Config], and so are their defaults.
-	Brokers []string
-	Input   string
-	ID      []string
-	Window  time.Duration
-	Scope   pipeline.Scope
+	// Brokers, Security, Input, ID, Window and Scope are as in [pipeline.Config], and so are their defaults.
+	Brokers  []string
+	Security security.Config
+	Input    string
+	ID       []string
+	Window   time.Duration
+	Scope    pipeline.Scope
 
 	// TempDir takes the temporary files. The default is the system's.
 	TempDir string
@@ -36,7 +38,7 @@ type Config struct {
 
 func (c *Config) validate() error {
 	_, err := dedup.ParseRule(c.ID)
-	faults := []error{err, wire.CheckBrokers(c.Brokers), wire.CheckName("--input", c.Input, wire.LongestTopic)}
+	faults := []error{err, wire.CheckBrokers(c.Brokers), c.Security.Check(), wire.CheckName("--input", c.Input, wire.LongestTopic)}
 	if c.Window != 0 && c.Window < time.Millisecond {
 		faults = append(faults, fmt.Errorf("--window is %v, want at least 1ms", c.Window))
 	}

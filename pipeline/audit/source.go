@@ -44,7 +44,7 @@ func withCluster[Report any](ctx context.Context, config Config, audit func(clus
 		return nil, err
 	}
 	defer j.space.Close()
-	client, err := wire.Connect(ctx, j.Brokers, j.Logger)
+	client, err := wire.Connect(ctx, j.Brokers, j.Security, j.Logger)
 	if err != nil {
 		return nil, err
 	}

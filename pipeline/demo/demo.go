@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
+	"github.com/kdedup/kdedup/pipeline/security"
 )
 
 const (
@@ -48,7 +49,7 @@ func Run(ctx context.Context, program string, out io.Writer) (err error) {
 	}
 	defer broker.Close()
 	s := &show{out: out, program: program, brokers: broker.ListenAddrs()[0], shop: newShop()}
-	if s.client, err = wire.Connect(ctx, broker.ListenAddrs(), slog.New(slog.DiscardHandler)); err != nil {
+	if s.client, err = wire.Connect(ctx, broker.ListenAddrs(), security.Config{}, slog.New(slog.DiscardHandler)); err != nil {
 		return err
 	}
 	defer s.client.Close()

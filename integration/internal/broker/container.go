@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -47,7 +49,10 @@ type kafkaContainer struct {
 }
 
 // StartContainer runs Apache Kafka under a local Docker engine.
-func StartContainer(ctx context.Context) (Broker, error) {
+func StartContainer(ctx context.Context) (Broker, error) { return startContainer(ctx, nil, nil) }
+
+// startContainer has more listeners, each on the same port inside and out, and more settings.
+func startContainer(ctx context.Context, listeners []listener, more map[string]string) (Broker, error) {
 	// Kafka must advertise its address before it starts, and keep it through a restart, so Docker cannot choose the port.
 	addr, err := freeAddr()
 	if err != nil {
@@ -57,12 +62,21 @@ func StartContainer(ctx context.Context) (Broker, error) {
 		addr:    addr.String(),
 		started: wait.ForLog("Kafka Server started").WithStartupTimeout(startupTimeout),
 	}
+	env, published := settings(k.addr), map[string]netip.AddrPort{clientPort: addr}
+	for _, l := range listeners {
+		env["KAFKA_LISTENERS"] += fmt.Sprintf(",%s://:%d", l.name, l.addr.Port())
+		env["KAFKA_ADVERTISED_LISTENERS"] += fmt.Sprintf(",%s://%s", l.name, l.addr)
+		env["KAFKA_LISTENER_SECURITY_PROTOCOL_MAP"] += fmt.Sprintf(",%s:%s", l.name, l.protocol)
+		published[fmt.Sprintf("%d/tcp", l.addr.Port())] = l.addr
+	}
+	maps.Copy(env, more)
 	k.container, err = testcontainers.Run(ctx, Image(),
-		testcontainers.WithEnv(settings(k.addr)),
-		testcontainers.WithExposedPorts(clientPort),
+		testcontainers.WithEnv(env),
+		testcontainers.WithExposedPorts(slices.Collect(maps.Keys(published))...),
 		testcontainers.WithHostConfigModifier(func(host *container.HostConfig) {
-			host.PortBindings = network.PortMap{
-				network.MustParsePort(clientPort): {{HostIP: addr.Addr(), HostPort: strconv.Itoa(int(addr.Port()))}},
+			host.PortBindings = network.PortMap{}
+			for port, at := range published {
+				host.PortBindings[network.MustParsePort(port)] = []network.PortBinding{{HostIP: at.Addr(), HostPort: strconv.Itoa(int(at.Port()))}}
 			}
 		}),
 		testcontainers.WithWaitStrategyAndDeadline(startupTimeout, k.started),

@@ -15,6 +15,7 @@ type Change struct {
 	// Moved holds the positions that the records set.
 	Moved   map[int32]Position
 	Holding dedup.Holding
+	Checks  dedup.Checks
 }
 
 type prepared struct {
@@ -47,7 +48,7 @@ func (l *Lane) Prepare(clocks dedup.Clocks) (change Change, err error) {
 		if w.rebuilt {
 			records = append(records, newRecord(kindRebuilt, nil))
 		}
-		change = Change{Records: records, Moved: w.moved, Holding: stored.Holding}
+		change = Change{Records: records, Moved: w.moved, Holding: stored.Holding, Checks: stored.Checks}
 		l.prepared = &prepared{records: records, waiting: w.waiting, total: l.store.Stats().Total}
 		w.moved, w.waiting, w.rebuilt = map[int32]Position{}, nil, false
 		clear(w.logged)

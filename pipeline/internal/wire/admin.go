@@ -27,7 +27,7 @@ func (c *Client) Settings(ctx context.Context, topic string) (map[string]string,
 		}
 		return err
 	}
-	return settings, c.retry(ctx, fmt.Sprintf("read the settings of topic %q", topic), worthRepeating, func() error {
+	return settings, c.retry(ctx, task{kmsg.DescribeConfigs, fmt.Sprintf("read the settings of topic %q", topic)}, worthRepeating, func() error {
 		if err := c.refresh(ctx, topic); err != nil {
 			return err
 		}
@@ -73,7 +73,7 @@ func (c *Client) GrowTopic(ctx context.Context, name string, count int32) (Topic
 
 // awaitTopic waits until a change to a topic has reached the broker that we ask.
 func (c *Client) awaitTopic(ctx context.Context, name string, partitions int32) (topic Topic, err error) {
-	err = c.retry(ctx, fmt.Sprintf("wait for topic %q", name), func(err error) bool { return errors.Is(err, ErrNoTopic) }, func() error {
+	err = c.retry(ctx, task{kmsg.Metadata, fmt.Sprintf("wait for topic %q", name)}, func(err error) bool { return errors.Is(err, ErrNoTopic) }, func() error {
 		if topic, err = c.Topic(ctx, name); err == nil && topic.Partitions < partitions {
 			return ErrNoTopic
 		}
@@ -83,7 +83,7 @@ func (c *Client) awaitTopic(ctx context.Context, name string, partitions int32) 
 }
 
 func atController[R kmsg.Response](ctx context.Context, c *Client, what string, request kmsg.Request, check func(R) error) error {
-	return c.retry(ctx, what, worthRepeating, func() error {
+	return c.retry(ctx, task{kmsg.Key(request.Key()), what}, worthRepeating, func() error {
 		if err := c.refresh(ctx); err != nil {
 			return err
 		}

@@ -10,12 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"sync"
 	"time"
 
 	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdedup/kdedup/pipeline/security"
 )
 
 const (
@@ -26,6 +27,7 @@ const (
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
+	dialer    *security.Dialer
 	transport *kafka.Transport
 	log       *slog.Logger
 
@@ -38,10 +40,15 @@ type Client struct {
 }
 
 // Connect returns a client once one of the brokers has answered. Unlike later calls, it does not wait long.
-func Connect(ctx context.Context, brokers []string, log *slog.Logger) (*Client, error) {
+func Connect(ctx context.Context, brokers []string, secured security.Config, log *slog.Logger) (*Client, error) {
+	dialer, err := security.NewDialer(secured)
+	if err != nil {
+		return nil, err
+	}
 	c := &Client{
+		dialer: dialer,
 		transport: &kafka.Transport{
-			ClientID: clientID, DialTimeout: dialTimeout, Dial: (&net.Dialer{}).DialContext,
+			ClientID: clientID, DialTimeout: dialTimeout, Dial: dialer.DialContext,
 			// Requests go straight to an address, so the transport's own view of the cluster is unused.
 			MetadataTopics: []string{}, MetadataTTL: requestTimeout,
 		},
@@ -76,7 +83,7 @@ func (c *Client) greetAny(ctx context.Context, brokers []string) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("cannot reach Kafka: %w\ncheck --brokers, and that a broker listens there in plain text", errors.Join(faults...))
+	return fmt.Errorf("cannot reach Kafka: %w\n%s", errors.Join(faults...), c.dialer.Advice())
 }
 
 // Close closes the connections.

@@ -75,17 +75,17 @@ func Evicted(err error) bool {
 func Fenced(err error) bool { return isAny(err, kerr.ProducerFenced, kerr.InvalidProducerEpoch) }
 
 // retry repeats attempt while again accepts its error, and until ctx ends.
-func (c *Client) retry(ctx context.Context, what string, again func(error) bool, attempt func() error) error {
+func (c *Client) retry(ctx context.Context, what task, again func(error) bool, attempt func() error) error {
 	for pause := (backoff{}); ; {
 		err := attempt()
 		if err == nil {
 			return nil
 		}
 		if !again(err) {
-			return fmt.Errorf("%s: %w", what, err)
+			return what.failed(err)
 		}
 		if stop := c.wait(ctx, &pause, what, err); stop != nil {
-			return fmt.Errorf("%s: %w, after %w", what, stop, err)
+			return fmt.Errorf("%s: %w, after %w", what.text, stop, err)
 		}
 	}
 }
@@ -97,7 +97,7 @@ type backoff struct {
 }
 
 // wait pauses before the next attempt, and says now and then what is being waited for.
-func (c *Client) wait(ctx context.Context, b *backoff, what string, cause error) error {
+func (c *Client) wait(ctx context.Context, b *backoff, what task, cause error) error {
 	const longest, quiet, between = 500 * time.Millisecond, 3 * time.Second, 10 * time.Second
 	if b.since.IsZero() {
 		b.since = time.Now()
@@ -110,7 +110,7 @@ func (c *Client) wait(ctx context.Context, b *backoff, what string, cause error)
 	}
 	c.mu.Unlock()
 	if warn {
-		c.log.Warn("waiting for Kafka", "to", what, "for", time.Since(b.since).Round(time.Second), "cause", cause.Error())
+		c.log.Warn("waiting for Kafka", "to", what.text, "for", time.Since(b.since).Round(time.Second), "cause", cause.Error())
 	}
 	return Sleep(ctx, b.delay)
 }

@@ -41,7 +41,7 @@ type Generation struct {
 func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Context, Generation) error) error {
 	group, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
 		ID: m.Group, Brokers: c.addresses(), Topics: m.Topics, GroupBalancers: []kafka.GroupBalancer{m.Balancer},
-		Dialer:            &kafka.Dialer{ClientID: clientID, Timeout: dialTimeout},
+		Dialer:            &kafka.Dialer{ClientID: clientID, Timeout: dialTimeout, DialFunc: c.dialer.DialContext},
 		HeartbeatInterval: HeartbeatInterval, JoinGroupBackoff: HeartbeatInterval,
 		SessionTimeout: m.SessionTimeout, RebalanceTimeout: max(m.SessionTimeout, 30*time.Second),
 	})
@@ -52,7 +52,7 @@ func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Con
 	for ctx.Err() == nil {
 		var joined *kafka.Generation
 		began, warned := time.Now(), false
-		err := c.retry(ctx, fmt.Sprintf("join group %q", m.Group), func(err error) bool { return !errors.As(err, new(joinRefusedError)) }, func() (err error) {
+		err := c.retry(ctx, task{kmsg.JoinGroup, fmt.Sprintf("join group %q", m.Group)}, func(err error) bool { return !errors.As(err, new(joinRefusedError)) }, func() (err error) {
 			joined, err = group.Next(ctx)
 			if errors.Is(err, kafka.InconsistentGroupProtocol) && !warned {
 				c.log.Warn("the group is in use; waiting one session timeout, in case its members are dead", "group", m.Group, "otherwise", m.Occupied)
@@ -85,6 +85,8 @@ func leave(group *kafka.ConsumerGroup) {
 
 type joinRefusedError struct{ error }
 
+func (e joinRefusedError) Unwrap() error { return e.error }
+
 func explainJoin(err error, m Membership, waited time.Duration) error {
 	switch {
 	case errors.Is(err, kafka.InvalidSessionTimeout):
@@ -94,7 +96,11 @@ func explainJoin(err error, m Membership, waited time.Duration) error {
 		return joinRefusedError{errors.New(m.Occupied)}
 	case errors.Is(err, kafka.InconsistentGroupProtocol):
 		return errors.New("it has members of another kind, which will time out if they are dead")
-	case errors.Is(err, kafka.GroupAuthorizationFailed), errors.Is(err, kafka.TopicAuthorizationFailed), errors.Is(err, kafka.InvalidGroupId):
+	case errors.Is(err, kafka.GroupAuthorizationFailed):
+		return joinRefusedError{kerr.GroupAuthorizationFailed}
+	case errors.Is(err, kafka.TopicAuthorizationFailed):
+		return joinRefusedError{kerr.TopicAuthorizationFailed}
+	case errors.Is(err, kafka.InvalidGroupId):
 		return joinRefusedError{err}
 	}
 	return err

@@ -86,7 +86,7 @@ func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 // Topics is Topic for several, in one request.
 func (c *Client) Topics(ctx context.Context, names ...string) ([]Topic, error) {
 	topics := make([]Topic, len(names))
-	return topics, c.retry(ctx, "look up topics", worthRepeating, func() error {
+	return topics, c.retry(ctx, task{kmsg.Metadata, "look up topics"}, worthRepeating, func() error {
 		if err := c.refresh(ctx, names...); err != nil {
 			return err
 		}

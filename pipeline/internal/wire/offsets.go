@@ -35,7 +35,7 @@ func (c *Client) Offsets(ctx context.Context, topic string, indexes []int32, poi
 	if point == Stable {
 		point, isolation = End, readCommitted
 	}
-	err := c.atLeaders(ctx, "list offsets", partitionsOf(topic, indexes), func(address string, topics map[string][]int32, report func(Partition, error)) error {
+	err := c.atLeaders(ctx, task{kmsg.ListOffsets, "list offsets"}, partitionsOf(topic, indexes), func(address string, topics map[string][]int32, report func(Partition, error)) error {
 		asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
 		for _, index := range topics[topic] {
 			asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{
@@ -109,7 +109,7 @@ func (c *Client) Trim(ctx context.Context, p Partition, below int64) error {
 	request.Topics = []kmsg.DeleteRecordsRequestTopic{{
 		Topic: p.Topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: p.Index, Offset: below}},
 	}}
-	return c.atLeaders(ctx, fmt.Sprintf("delete records below offset %d", below), []Partition{p}, func(address string, _ map[string][]int32, report func(Partition, error)) error {
+	return c.atLeaders(ctx, task{kmsg.DeleteRecords, fmt.Sprintf("delete records below offset %d", below)}, []Partition{p}, func(address string, _ map[string][]int32, report func(Partition, error)) error {
 		response, err := send[*kmsg.DeleteRecordsResponse](ctx, c, address, request)
 		if err != nil {
 			return err

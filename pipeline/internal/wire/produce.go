@@ -74,7 +74,7 @@ func (c *Client) produce(ctx context.Context, transactionalID *string, writes Wr
 
 func (c *Client) produceRound(ctx context.Context, transactionalID *string, batches map[Partition]batch.Batch, written Written) error {
 	var mu sync.Mutex
-	return c.atLeaders(ctx, "write", slices.Collect(maps.Keys(batches)), func(address string, topics map[string][]int32, report func(Partition, error)) error {
+	return c.atLeaders(ctx, task{kmsg.Produce, "write"}, slices.Collect(maps.Keys(batches)), func(address string, topics map[string][]int32, report func(Partition, error)) error {
 		for _, request := range produceRequests(topics, batches) {
 			request.TransactionID = transactionalID
 			response, _, err := sendSized[*kmsg.ProduceResponse](ctx, c, address, request.ProduceRequest, request.size)

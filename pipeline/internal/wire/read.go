@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
@@ -139,7 +139,7 @@ func (r *reader) checkIn(led []*cursor) {
 }
 
 func (r *reader) loop(ctx context.Context, address string) error {
-	what := fmt.Sprintf("read topic %q", r.Topic)
+	what := task{kmsg.Fetch, "read"}
 	var pause backoff
 	for {
 		if err := r.budget.Wait(ctx); err != nil {
@@ -161,7 +161,7 @@ func (r *reader) loop(ctx context.Context, address string) error {
 		case err == nil:
 			pause = backoff{}
 		case !worthRepeating(err):
-			return fmt.Errorf("%s: %w", what, err)
+			return what.failed(err)
 		default:
 			if err := r.client.wait(ctx, &pause, what, err); err != nil {
 				return err

@@ -50,7 +50,7 @@ func byTopic(partitions []Partition) map[string][]int32 {
 type leaderRequest func(address string, topics map[string][]int32, report func(Partition, error)) error
 
 // atLeaders sends a request to the leaders of the partitions, and again for those that have not succeeded yet.
-func (c *Client) atLeaders(ctx context.Context, what string, partitions []Partition, request leaderRequest) error {
+func (c *Client) atLeaders(ctx context.Context, what task, partitions []Partition, request leaderRequest) error {
 	var mu sync.Mutex
 	pending := map[Partition]error{}
 	for _, p := range partitions {
@@ -120,7 +120,7 @@ var errNoCoordinator = errors.New("no coordinator")
 
 // atCoordinator sends a request to a group's or a transaction's coordinator, until again rejects the error.
 func atCoordinator[R kmsg.Response](ctx context.Context, c *Client, key coordinatorKey, again func(error) bool, request kmsg.Request, check func(R) error) error {
-	what := fmt.Sprintf("%s for %q", kmsg.NameForKey(request.Key()), key.name)
+	what := task{kmsg.Key(request.Key()), fmt.Sprintf("%s for %q", kmsg.NameForKey(request.Key()), key.name)}
 	return c.retry(ctx, what, func(err error) bool { return errors.Is(err, errNoCoordinator) || again(err) }, func() error {
 		address, err := c.coordinator(ctx, key)
 		if worthRepeating(err) {

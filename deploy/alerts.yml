@@ -1,0 +1,48 @@
+# Prometheus rules for kdedup. They take each group to be scraped as a job of its own.
+groups:
+  - name: kdedup
+    rules:
+      - alert: KdedupStalled
+        expr: kdedup_stalled_seconds > 120
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has work and does none. Its log says what it waits for."
+      - alert: KdedupNotCommitting
+        expr: sum by (job) (kdedup_lag_offsets) > 0 and sum by (job) (rate(kdedup_records_read_total[5m])) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has unread input and delivers nothing: a lane is replaying or gone, or a producer's transaction is open."
+      - alert: KdedupFallingBehind
+        expr: sum by (job) (kdedup_lag_offsets) > 60 * sum by (job) (rate(kdedup_records_read_total[10m])) and sum by (job) (deriv(kdedup_lag_offsets[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} is over a minute behind, and that is growing. Add members."
+      - alert: KdedupLateRecords
+        expr: sum by (job) (increase(kdedup_late_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} forwarded records whose originals it may have forgotten. Widen the window."
+      - alert: KdedupRecordsWithoutID
+        expr: sum by (job) (rate(kdedup_no_id_total[15m])) > 0.01 * sum by (job) (rate(kdedup_records_read_total[15m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 1% of the records of {{ $labels.job }} have no id, and are not compared. A producer may have changed."
+      - alert: KdedupDropsMostRecords
+        expr: sum by (job) (rate(kdedup_records_total{outcome="dropped"}[15m])) > 0.5 * sum by (job) (rate(kdedup_records_read_total[15m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} drops over half of its input. Unless a producer is replaying, the id may no longer name an event."
+      - alert: KdedupDeadLetters
+        expr: sum by (job) (increase(kdedup_records_total{outcome="dead_lettered"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} has set records aside as dead letters."
+      - alert: KdedupKeepsRecovering
+        expr: increase(kdedup_recoveries_total[15m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps dropping uncommitted work. Nothing is lost; its log gives the cause."

@@ -1,0 +1,62 @@
+// Package monitor shows a member's [pipeline.Stats] to Prometheus and to health probes.
+package monitor
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline"
+)
+
+// Collector reads the stats once per scrape, so the counters of one scrape add up.
+type Collector func() pipeline.Stats
+
+// Describe implements [prometheus.Collector].
+func (c Collector) Describe(descriptions chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(c, descriptions)
+}
+
+// Collect implements [prometheus.Collector].
+func (c Collector) Collect(metrics chan<- prometheus.Metric) {
+	s := c()
+	counter := func(name, help string, value int64) {
+		metrics <- prometheus.MustNewConstMetric(describe(name+"_total", help), prometheus.CounterValue, float64(value))
+	}
+	counters := func(name, help, label string, values map[string]int64) {
+		for text, value := range values {
+			metrics <- prometheus.MustNewConstMetric(describe(name+"_total", help, label), prometheus.CounterValue, float64(value), text)
+		}
+	}
+	gauge := func(name, help string, value float64) {
+		metrics <- prometheus.MustNewConstMetric(describe(name, help), prometheus.GaugeValue, value)
+	}
+	reasons := map[string]int64{}
+	for reason := dedup.HasID + 1; reason < dedup.NoIDReasons; reason++ {
+		reasons[reason.String()] = s.NoIDBy[reason]
+	}
+
+	counter("records_read", "Input records whose handling is committed: the sum of kdedup_records_total.", s.Read)
+	counters("records", "Input records, by what became of them.", "outcome",
+		map[string]int64{"kept": s.Kept, "dropped": s.Dropped, "dead_lettered": s.DeadLettered, "skipped": s.Skipped})
+	counters("no_id", "Records with no id.", "reason", reasons)
+	counter("late", "Kept records whose original may have been forgotten.", s.Late)
+	counter("tombstones", "Records with a null value.", s.Tombstones)
+	counters("filter_checks", "Ids put to the Bloom filters, by the result.", "result",
+		map[string]int64{"miss": s.Checks.Misses, "hit": s.Checks.Hits, "false_positive": s.Checks.FalsePositives})
+	counter("recoveries", "Times that uncommitted work was dropped and the lanes restored.", s.Recoveries)
+	counter("replayed_ids", "Ids read back from the log.", s.Replayed)
+	metrics <- prometheus.MustNewConstSummary(describe("commit_seconds", "How long transactions take."), uint64(s.Commits), s.CommitTime.Seconds(), nil)
+
+	gauge("lag_offsets", "Offsets of this member's partitions that are not committed yet, markers included.", float64(s.Lag))
+	gauge("lanes", "Lanes that this member runs.", float64(s.Lanes))
+	gauge("ids_held", "Ids and tombstones that they remember.", float64(s.Held))
+	gauge("window_covered_seconds", "The stretch of time for which they remember every kept event.", s.Covered.Seconds())
+	gauge("replay_remaining_ratio", "The share of the replay under way that is still to do, or 0.", float64(s.Replay.Total-s.Replay.Done)/float64(max(s.Replay.Total, 1)))
+	gauge("stalled_seconds", "Time since the member last made progress or had nothing to do.", time.Since(s.Alive).Seconds())
+}
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("kdedup_"+name, help, labels, nil)
+}
