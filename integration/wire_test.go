@@ -96,10 +96,11 @@ func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
 	j := newJobOn(t, lossy.ListenAddrs())
 	j.createInput(1, ids{0: "a b a"})
 	j.runToEnd()
+	j.runToEnd() // with nothing to copy, so its commit is the one that repeats the last markers
 	j.wantOutput(ids{0: "a b"})
 	mu.Lock()
 	defer mu.Unlock()
-	if got, want := strings.Join(slices.Compact(story), " "), "join fence commit refused abort join fence commit"; got != want {
+	if got, want := strings.Join(slices.Compact(story), " "), "join fence commit refused abort join fence commit join fence commit"; got != want {
 		t.Errorf("the member's requests were\n%s, want\n%s", got, want)
 	}
 }

@@ -59,13 +59,18 @@ func (s *session) appendBarriers(ctx context.Context, lanes []int32) (map[int32]
 func (s *session) awaitStable(ctx context.Context, barriers map[int32]int64) error {
 	const patience = 3 * time.Second
 	lanes := slices.Collect(maps.Keys(barriers))
-	for fenced := time.Now(); ; {
+	for began, fenced := time.Now(), time.Now(); ; {
 		stable, err := s.client.Offsets(ctx, s.config.logTopic(), lanes, wire.Stable)
 		if err != nil {
 			return err
 		}
 		if lanes = slices.DeleteFunc(lanes, func(index int32) bool { return stable[index] >= barriers[index] }); len(lanes) == 0 {
 			return nil
+		}
+		if time.Since(began) > s.transactionTimeout()+2*time.Minute {
+			return fmt.Errorf("a transaction has been open at offset %d of %v for longer than any can last, so Kafka has lost its marker (KAFKA-20734)\n"+
+				"find and abort it with kafka-transactions.sh, here and in the output; then run %s --repair-from TIME, with a time before it hung",
+				stable[lanes[0]], s.logPartition(lanes[0]), s.command("rebuild"))
 		}
 		if time.Since(fenced) > patience {
 			s.log.Warn("waiting for an earlier owner's transaction to end", "lane", lanes[0])

@@ -113,32 +113,6 @@ func (s *session) begin(ctx context.Context) (inboxEnds map[int32]int64, err err
 	return inboxEnds, s.growOutput(ctx, input)
 }
 
-// fence shuts out the earlier owners of the session's lanes, and takes the lowest lane's id to write under.
-// Whoever fences last wins, so a member that the group has dropped must not.
-func (s *session) fence(ctx context.Context) error {
-	if len(s.run) == 0 {
-		return nil
-	}
-	if err := s.client.Confirm(ctx, s.seat); err != nil {
-		return err
-	}
-	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.SetLimit(8)
-	for _, index := range s.run {
-		tasks.Go(func() error {
-			producer, err := s.client.Fence(ctx, fmt.Sprintf("%s.%d", s.config.Group, index), max(2*s.config.SessionTimeout, 20*time.Second))
-			if err != nil {
-				return doubtError{err}
-			}
-			if index == s.run[0] {
-				s.producer = producer
-			}
-			return nil
-		})
-	}
-	return tasks.Wait()
-}
-
 // flow runs the workers until ctx ends or something fails, and then commits what they have finished.
 func (s *session) flow(ctx context.Context, inboxEnds map[int32]int64) error {
 	tasks, flowing := errgroup.WithContext(ctx)

@@ -97,7 +97,7 @@ var versionRange = map[kmsg.Key][2]int16{
 	kmsg.InitProducerID: {3, 4}, kmsg.AddPartitionsToTxn: {1, 2}, kmsg.AddOffsetsToTxn: {1, 2},
 	kmsg.TxnOffsetCommit: {3, 3}, kmsg.EndTxn: {1, 2},
 	kmsg.CreateTopics: {4, 5}, kmsg.CreatePartitions: {1, 2}, kmsg.DescribeConfigs: {1, 4}, kmsg.DeleteRecords: {1, 2},
-	kmsg.DeleteTopics: {1, 5}, kmsg.DescribeGroups: {1, 4}, kmsg.DeleteGroups: {1, 2},
+	kmsg.DeleteTopics: {1, 5}, kmsg.DescribeGroups: {1, 4}, kmsg.DeleteGroups: {1, 2}, kmsg.DescribeTransactions: {0, 0},
 }
 
 func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Request) error {

@@ -39,18 +39,25 @@ func (c *Client) Fence(ctx context.Context, id string, timeout time.Duration) (*
 
 // Write begins a transaction with these batches, and returns once every one is acknowledged.
 func (p *Producer) Write(ctx context.Context, writes Writes) (Written, error) {
-	request := kmsg.NewPtrAddPartitionsToTxnRequest()
-	request.TransactionalID, request.ProducerID, request.ProducerEpoch = p.id, p.identity.ID, p.identity.Epoch
-	for topic, indexes := range byTopic(slices.Collect(maps.Keys(writes))) {
-		request.Topics = append(request.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: indexes})
-	}
 	for partition, batches := range writes {
 		for _, b := range batches {
 			b.Sign(p.identity, p.sequences[partition])
 			p.sequences[partition] = (p.sequences[partition] + int32(b.Count())) & math.MaxInt32
 		}
 	}
-	err := atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.AddPartitionsToTxnResponse) (err error) {
+	if err := p.addPartitions(ctx, slices.Collect(maps.Keys(writes))); err != nil {
+		return nil, err
+	}
+	return p.client.produce(ctx, &p.id, writes)
+}
+
+func (p *Producer) addPartitions(ctx context.Context, partitions []Partition) error {
+	request := kmsg.NewPtrAddPartitionsToTxnRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch = p.id, p.identity.ID, p.identity.Epoch
+	for topic, indexes := range byTopic(partitions) {
+		request.Topics = append(request.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: indexes})
+	}
+	return atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.AddPartitionsToTxnResponse) (err error) {
 		for _, t := range response.Topics {
 			for _, result := range t.Partitions {
 				if result.ErrorCode != 0 && (err == nil || isAny(err, kerr.OperationNotAttempted)) {
@@ -60,10 +67,14 @@ func (p *Producer) Write(ctx context.Context, writes Writes) (Written, error) {
 		}
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return p.client.produce(ctx, &p.id, writes)
+}
+
+func (p *Producer) addGroup(ctx context.Context, group string) error {
+	request := kmsg.NewPtrAddOffsetsToTxnRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Group = p.id, p.identity.ID, p.identity.Epoch, group
+	return atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.AddOffsetsToTxnResponse) error {
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
 }
 
 // Commit adds the offsets, which must not be empty, and commits the transaction.
@@ -72,11 +83,7 @@ func (p *Producer) Commit(ctx context.Context, member Member, offsets map[Partit
 	if len(offsets) == 0 {
 		return errors.New("a commit with no offsets would not be checked against the group")
 	}
-	add := kmsg.NewPtrAddOffsetsToTxnRequest()
-	add.TransactionalID, add.ProducerID, add.ProducerEpoch, add.Group = p.id, p.identity.ID, p.identity.Epoch, member.Group
-	err := atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, add, func(response *kmsg.AddOffsetsToTxnResponse) error {
-		return kerr.ErrorForCode(response.ErrorCode)
-	})
+	err := p.addGroup(ctx, member.Group)
 	if err == nil {
 		err = p.commitOffsets(ctx, member, offsets)
 	}
