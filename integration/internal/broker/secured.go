@@ -20,7 +20,10 @@ type listener struct {
 const SessionLifetime = 3 * time.Second
 
 // The one user that a [Secured] broker knows for PLAIN.
-const PlainUser, PlainPassword = "plain-user", "plain-secret"
+const (
+	PlainUser     = "plain-user"
+	PlainPassword = "plain-secret"
+)
 
 // Secured is Apache Kafka with an authorizer. Its Addr is plain text, and allows everything.
 type Secured struct {
