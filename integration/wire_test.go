@@ -88,6 +88,10 @@ func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
 			if r.TransactionalID != nil {
 				story = append(story, "fence")
 			}
+		case *kmsg.DescribeTransactionsRequest: // kfake forgets how a transaction ended, and Kafka does not
+			if strings.HasSuffix(strings.Join(slices.Compact(slices.Clone(story)), " "), "commit join") {
+				return &kmsg.DescribeTransactionsResponse{TransactionStates: []kmsg.DescribeTransactionsResponseTransactionState{{State: "CompleteCommit"}}}, nil, true
+			}
 		case *kmsg.JoinGroupRequest:
 			story = append(story, "join")
 		}
