@@ -104,7 +104,9 @@ func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
 	j.wantOutput(ids{0: "a b"})
 	mu.Lock()
 	defer mu.Unlock()
-	if got, want := strings.Join(slices.Compact(story), " "), "join fence commit refused abort join fence commit join fence commit"; got != want {
+	// kafka-go may send one more join between the end of a generation and being closed. Nothing follows it.
+	got := strings.TrimSuffix(strings.Join(slices.Compact(story), " "), " join")
+	if want := "join fence commit refused abort join fence commit join fence commit"; got != want {
 		t.Errorf("the member's requests were\n%s, want\n%s", got, want)
 	}
 }
