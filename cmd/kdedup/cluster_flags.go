@@ -1,13 +1,12 @@
 package main
 
 import (
-	"os"
 	"strings"
 
 	"github.com/kdedup/kdedup/pipeline/security"
 )
 
-// clusterFlags say how to reach Kafka. None takes a secret, since other users can see a command line.
+// clusterFlags say how to reach Kafka.
 type clusterFlags struct {
 	Brokers []string `required:"" placeholder:"HOST:PORT" help:"Some of the cluster's brokers."`
 
@@ -24,13 +23,15 @@ type clusterFlags struct {
 	OAuthTokenURL    string   `group:"Security" name:"oauth-token-url" placeholder:"URL" help:"Where to get tokens, by the client credentials grant."`
 	OAuthScope       []string `group:"Security" name:"oauth-scope" placeholder:"SCOPE" help:"The scopes to ask for."`
 	AWSRegion        string   `group:"Security" placeholder:"REGION" help:"The MSK cluster's region (default: the AWS SDK's)."`
+
+	SASLPassword security.Secret `help:"The password, or the OAuth client's secret."`
 }
 
 func (f *clusterFlags) security() security.Config {
 	return security.Config{
 		TLS: f.TLS, CAFile: f.TLSCA, CertFile: f.TLSCert, KeyFile: f.TLSKey, ServerName: f.TLSServerName,
 		SASL: security.Mechanism(strings.ToLower(f.SASL)), SASLWithoutTLS: f.SASLWithoutTLS, Username: f.SASLUsername,
-		Password: security.Secret(os.Getenv("KDEDUP_SASL_PASSWORD")), PasswordFile: f.SASLPasswordFile,
+		Password: f.SASLPassword, PasswordFile: f.SASLPasswordFile,
 		TokenURL: f.OAuthTokenURL, Scopes: f.OAuthScope, Region: f.AWSRegion,
 	}
 }

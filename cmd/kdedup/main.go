@@ -57,6 +57,7 @@ func run(ctx context.Context, args []string, con *console) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.Bind(con),
 	)
+	takeSecrets(parser.Model)
 	command, err := parser.Parse(args)
 	switch {
 	case helped:
