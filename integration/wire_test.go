@@ -88,10 +88,6 @@ func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
 			if r.TransactionalID != nil {
 				story = append(story, "fence")
 			}
-		case *kmsg.DescribeTransactionsRequest: // kfake forgets how a transaction ended, and Kafka does not
-			if strings.HasSuffix(strings.Join(slices.Compact(slices.Clone(story)), " "), "commit join") {
-				return &kmsg.DescribeTransactionsResponse{TransactionStates: []kmsg.DescribeTransactionsResponseTransactionState{{State: "CompleteCommit"}}}, nil, true
-			}
 		case *kmsg.JoinGroupRequest:
 			story = append(story, "join")
 		}
@@ -100,13 +96,11 @@ func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
 	j := newJobOn(t, lossy.ListenAddrs())
 	j.createInput(1, ids{0: "a b a"})
 	j.runToEnd()
-	j.runToEnd() // with nothing to copy, so its commit is the one that repeats the last markers
 	j.wantOutput(ids{0: "a b"})
 	mu.Lock()
 	defer mu.Unlock()
-	// kafka-go may send one more join between the end of a generation and being closed. Nothing follows it.
-	got := strings.TrimSuffix(strings.Join(slices.Compact(story), " "), " join")
-	if want := "join fence commit refused abort join fence commit join fence commit"; got != want {
+	got := strings.Join(slices.Compact(story), " ")
+	if want := "join fence commit refused abort join fence commit"; got != want {
 		t.Errorf("the member's requests were\n%s, want\n%s", got, want)
 	}
 }
@@ -149,4 +143,44 @@ func TestOneUnknownServerErrorIsSurvived(t *testing.T) {
 	j.awaitCaughtUp()
 	member.Stop()
 	j.wantOutput(ids{0: "a b"})
+}
+
+// Were the member to come back under a new id, the whole group would wait a session timeout for the old one.
+func TestAMemberKeepsItsSeatThroughALostJoin(t *testing.T) {
+	t.Parallel()
+	for _, key := range []kmsg.Key{kmsg.JoinGroup, kmsg.SyncGroup} {
+		lossy, err := broker.StartLossy()
+		check(t, err)
+		t.Cleanup(lossy.Close)
+		var mu sync.Mutex
+		seats := map[string]bool{}
+		lossy.ControlKey(kmsg.SyncGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+			mu.Lock()
+			defer mu.Unlock()
+			if r, ok := request.(*kmsg.SyncGroupRequest); ok {
+				seats[r.MemberID] = true
+			}
+			return nil, nil, false
+		})
+		j := newJobOn(t, lossy.ListenAddrs())
+		j.createInput(1, ids{0: "a"})
+		member := j.start()
+		j.awaitCaughtUp()
+		lost := lossy.LoseNext(key, true)
+		j.kafka.GrowTopic(j.input, 2) // which makes it join again
+		j.send(ids{1: "a b"})
+		j.awaitCaughtUp()
+		member.Stop()
+		j.wantOutput(ids{0: "a", 1: "b"})
+		select {
+		case <-lost:
+		default:
+			t.Errorf("no %s came to be lost", key.Name())
+		}
+		mu.Lock()
+		if len(seats) != 1 {
+			t.Errorf("after a lost %s the member had the ids %v, want one", key.Name(), seats)
+		}
+		mu.Unlock()
+	}
 }

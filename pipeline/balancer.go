@@ -2,30 +2,27 @@ package pipeline
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
-
-	"github.com/segmentio/kafka-go"
 
 	"github.com/kdedup/kdedup/pipeline/internal/balance"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
-// balancer writes a plan as an assignment of partitions, which is all that kafka-go carries back to a member.
+// balancer writes a plan as an assignment of partitions.
 // The log's partitions are the lanes that it runs, and the inbox's those that it follows.
 // The input's are there for Kafka's tools to show, and to keep the group's offsets from expiring.
-//
-// kafka-go calls it between generations only.
 type balancer struct{ *member }
 
-// introduction is what a member tells the leader. A change in it is what makes a rejoin a rebalance.
+// introduction is what a member tells the leader.
 type introduction struct {
 	balance.Member
 	Partitions int32 `json:"partitions"`
 }
 
-func (balancer) ProtocolName() string { return "kdedup-lanes-1" }
+func (balancer) Protocol() string { return "kdedup-lanes-1" }
 
-func (b balancer) UserData() ([]byte, error) {
+func (b balancer) Introduce() ([]byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	self := introduction{Member: balance.Member{Ran: b.ran, Followed: b.followed}, Partitions: b.partitions}
@@ -35,7 +32,7 @@ func (b balancer) UserData() ([]byte, error) {
 	return json.Marshal(self)
 }
 
-func (b balancer) AssignGroups(members []kafka.GroupMember, _ []kafka.Partition) kafka.GroupMemberAssignments {
+func (b balancer) Assign(introductions map[string][]byte) map[string]wire.Assignment {
 	b.mu.Lock()
 	lanes := b.wanted.Lanes
 	if b.definition != nil {
@@ -44,27 +41,27 @@ func (b balancer) AssignGroups(members []kafka.GroupMember, _ []kafka.Partition)
 	b.mu.Unlock()
 	var introduced []balance.Member
 	var partitions int32
-	for _, member := range members {
+	for _, id := range slices.Sorted(maps.Keys(introductions)) {
 		var other introduction
-		_ = json.Unmarshal(member.UserData, &other) // one that cannot be understood counts as having no state
-		other.Name = member.ID
+		_ = json.Unmarshal(introductions[id], &other) // one that cannot be understood counts as having no state
+		other.Name = id
 		introduced, partitions = append(introduced, other.Member), max(partitions, other.Partitions)
 	}
 	shares := balance.Plan(lanes, introduced)
-	assignments := kafka.GroupMemberAssignments{}
-	for _, member := range members {
-		assigned := map[string][]int{}
-		assign := func(topic string, index int32) { assigned[topic] = append(assigned[topic], int(index)) }
-		for _, lane := range shares[member.ID].Run {
+	assignments := map[string]wire.Assignment{}
+	for id := range introductions {
+		assigned := wire.Assignment{}
+		assign := func(topic string, index int32) { assigned[topic] = append(assigned[topic], index) }
+		for _, lane := range shares[id].Run {
 			assign(b.config.logTopic(), lane)
 			for index := lane; index < partitions; index += lanes {
 				assign(b.config.Input, index)
 			}
 		}
-		for _, lane := range shares[member.ID].Follow {
+		for _, lane := range shares[id].Follow {
 			assign(b.config.inboxTopic(), lane)
 		}
-		assignments[member.ID] = assigned
+		assignments[id] = assigned
 	}
 	return assignments
 }

@@ -134,7 +134,7 @@ func (c *committer) run(flowing, draining context.Context) error {
 func (c *committer) finish(ctx context.Context) error {
 	err := c.commit(ctx)
 	if err == nil && c.hasCommitted {
-		c.producer.AwaitMarkers(ctx)
+		c.producer.Retire(ctx)
 	}
 	return err
 }
@@ -187,6 +187,10 @@ func (c *committer) commit(ctx context.Context) error {
 		}
 		c.hasCommitted = true
 		c.noteCommit(&t.counts, time.Since(began))
+	} else if c.hasCommitted { // with no next transaction to notice a lost marker, readers would wait for good
+		if err := c.producer.AwaitMarkers(ctx); err != nil {
+			return doubtError{err}
+		}
 	}
 	for p, offset := range offsets {
 		if w := c.workers[p.Index]; w != nil && p.Topic == c.config.Input {

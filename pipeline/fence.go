@@ -2,12 +2,10 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -21,40 +19,22 @@ func (s *session) fence(ctx context.Context) error {
 	if err := s.client.Confirm(ctx, s.seat); err != nil {
 		return err
 	}
-	written := slices.DeleteFunc([]string{s.config.logTopic(), s.config.Output, s.config.Duplicates, s.config.DeadLetter}, func(name string) bool { return name == "" })
-	unstable := sync.OnceValues(func() ([]wire.Partition, error) { return s.client.Unstable(ctx, written...) })
-	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.SetLimit(8)
+	fencing := wire.Fencing{Timeout: s.transactionTimeout(), Group: s.config.Group}
+	fencing.Topics = slices.DeleteFunc([]string{s.config.logTopic(), s.config.Output, s.config.Duplicates, s.config.DeadLetter}, func(name string) bool { return name == "" })
 	for _, index := range s.run {
-		tasks.Go(func() error {
-			producer, err := s.fenceLane(ctx, index, unstable)
-			if err != nil {
-				return doubtError{err}
-			}
-			if index == s.run[0] {
-				s.producer = producer
-			}
-			return nil
-		})
+		fencing.IDs = append(fencing.IDs, fmt.Sprintf("%s.%d", s.config.Group, index))
 	}
-	return tasks.Wait()
+	producer, err := s.client.Fence(ctx, fencing)
+	if errors.As(err, new(*wire.StrandedError)) {
+		return s.stranded(err)
+	}
+	s.producer = producer
+	return err
 }
 
-// fenceLane also makes sure that the last commit under the lane's id has reached every partition.
-func (s *session) fenceLane(ctx context.Context, index int32, unstable func() ([]wire.Partition, error)) (_ *wire.Producer, err error) {
-	id := fmt.Sprintf("%s.%d", s.config.Group, index)
-	var open []wire.Partition
-	committed := s.client.LastCommitted(ctx, id)
-	if committed { // this may wait long for a partition, so it comes while the coordinator still knows the outcome
-		if open, err = unstable(); err != nil {
-			return nil, err
-		}
-	}
-	producer, err := s.client.Fence(ctx, id, s.transactionTimeout())
-	if err == nil && committed {
-		err = producer.RepeatMarkers(ctx, s.config.Group, open)
-	}
-	return producer, err
+func (m *member) stranded(cause error) error {
+	return fmt.Errorf("%w\nwhether it was committed is not known any more, and a guess could lose events: abort it with kafka-transactions.sh, "+
+		"in the log and in the output; then run %s --repair-from TIME, with a time before it hung", cause, m.command("rebuild"))
 }
 
 // transactionTimeout outlasts a broker's restart. A dead member's transaction does not wait for it: the next owner fences it.

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kdedup/kdedup/dedup"
@@ -60,7 +59,7 @@ type doubtError struct{ error }
 func (e doubtError) Unwrap() error { return e.error }
 
 // attend is [wire.Client.Attend], with checkpoints saved meanwhile.
-func (m *member) attend(ctx context.Context, balancer kafka.GroupBalancer, occupied string, work func(context.Context, wire.Generation) error) error {
+func (m *member) attend(ctx context.Context, balancer wire.Balancer, occupied string, work func(context.Context, wire.Generation) error) error {
 	if dead := m.shelf.predecessor(); dead != "" {
 		if err := m.client.Evict(ctx, m.config.Group, dead); err != nil {
 			m.log.Debug("could not remove the last member that had this directory", "cause", err.Error())

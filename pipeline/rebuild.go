@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/segmentio/kafka-go"
-
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -91,12 +89,9 @@ type rebuild struct {
 // soleBalancer has a protocol name that no other member shares, so the coordinator lets nobody in beside it.
 type soleBalancer struct{ name string }
 
-func (b soleBalancer) ProtocolName() string    { return group.RebuildProtocol + b.name }
-func (soleBalancer) UserData() ([]byte, error) { return nil, nil }
-
-func (soleBalancer) AssignGroups(members []kafka.GroupMember, _ []kafka.Partition) kafka.GroupMemberAssignments {
-	return kafka.GroupMemberAssignments{members[0].ID: {}}
-}
+func (b soleBalancer) Protocol() string                                  { return group.RebuildProtocol + b.name }
+func (soleBalancer) Introduce() ([]byte, error)                          { return nil, nil }
+func (soleBalancer) Assign(map[string][]byte) map[string]wire.Assignment { return nil }
 
 // inherit takes the settings that were not given from the group.
 func (r *rebuild) inherit(ctx context.Context) error {

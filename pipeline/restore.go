@@ -68,9 +68,7 @@ func (s *session) awaitStable(ctx context.Context, barriers map[int32]int64) err
 			return nil
 		}
 		if time.Since(began) > s.transactionTimeout()+2*time.Minute {
-			return fmt.Errorf("a transaction has been open at offset %d of %v for longer than any can last, so Kafka has lost its marker (KAFKA-20734)\n"+
-				"find and abort it with kafka-transactions.sh, here and in the output; then run %s --repair-from TIME, with a time before it hung",
-				stable[lanes[0]], s.logPartition(lanes[0]), s.command("rebuild"))
+			return s.stranded(&wire.StrandedError{Partition: s.logPartition(lanes[0]), Offset: stable[lanes[0]]})
 		}
 		if time.Since(fenced) > patience {
 			s.log.Warn("waiting for an earlier owner's transaction to end", "lane", lanes[0])

@@ -116,9 +116,8 @@ func (s *session) begin(ctx context.Context) (inboxEnds map[int32]int64, err err
 // flow runs the workers until ctx ends or something fails, and then commits what they have finished.
 func (s *session) flow(ctx context.Context, inboxEnds map[int32]int64) error {
 	tasks, flowing := errgroup.WithContext(ctx)
-	draining, stopDraining := context.WithCancel(context.WithoutCancel(ctx))
+	draining, stopDraining := wire.Linger(flowing, drainTimeout)
 	defer stopDraining()
-	defer context.AfterFunc(flowing, func() { time.AfterFunc(drainTimeout, stopDraining) })()
 
 	var commitErr error
 	tasks.Go(func() error {

@@ -1,7 +1,7 @@
 // Package wire is the part of Kafka's protocol that an exactly-once copy needs and kafka-go lacks:
-// read_committed fetches of raw batches, transactions, and retries.
+// read_committed fetches of raw batches, transactions, a seat in a group that outlasts its coordinator, and retries.
 //
-// kafka-go supplies the connections and group membership. Requests are kmsg's types, sent through its RawExchanger.
+// kafka-go supplies the connections. Requests are kmsg's types, sent through its RawExchanger.
 // Calls wait for brokers that are away, until their context ends.
 package wire
 
@@ -93,11 +93,12 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // newer versions switch to the protocol of KIP-890, which has other rules.
 var versionRange = map[kmsg.Key][2]int16{
 	kmsg.Produce: {8, 8}, kmsg.Fetch: {11, 13}, kmsg.ListOffsets: {4, 5}, kmsg.Metadata: {8, 12},
-	kmsg.FindCoordinator: {1, 2}, kmsg.Heartbeat: {1, 3}, kmsg.LeaveGroup: {1, 2}, kmsg.OffsetFetch: {7, 7},
+	kmsg.FindCoordinator: {1, 2}, kmsg.JoinGroup: {4, 5}, kmsg.SyncGroup: {1, 3}, kmsg.Heartbeat: {1, 3}, kmsg.LeaveGroup: {1, 2}, kmsg.OffsetFetch: {7, 7},
 	kmsg.InitProducerID: {3, 4}, kmsg.AddPartitionsToTxn: {1, 2}, kmsg.AddOffsetsToTxn: {1, 2},
 	kmsg.TxnOffsetCommit: {3, 3}, kmsg.EndTxn: {1, 2},
 	kmsg.CreateTopics: {4, 5}, kmsg.CreatePartitions: {1, 2}, kmsg.DescribeConfigs: {1, 4}, kmsg.DeleteRecords: {1, 2},
-	kmsg.DeleteTopics: {1, 5}, kmsg.DescribeGroups: {1, 4}, kmsg.DeleteGroups: {1, 2}, kmsg.DescribeTransactions: {0, 0},
+	kmsg.DeleteTopics: {1, 5}, kmsg.DescribeGroups: {1, 4}, kmsg.DeleteGroups: {1, 2},
+	kmsg.DescribeTransactions: {0, 0}, kmsg.DescribeProducers: {0, 0},
 }
 
 func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Request) error {
@@ -117,11 +118,15 @@ func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Req
 		c.versions[address] = offered
 		c.mu.Unlock()
 	}
-	ours, theirs := versionRange[kmsg.Key(request.Key())], offered[request.Key()]
+	ours := versionRange[kmsg.Key(request.Key())]
+	if fetch, ok := request.(*kmsg.FetchRequest); ok && fetch.Topics[0].TopicID == [16]byte{} {
+		ours[1] = 12 // the last that names topics; a cluster with an old inter.broker.protocol.version has no ids
+	}
+	theirs, known := offered[request.Key()]
 	version := min(ours[1], theirs.MaxVersion)
-	if version < max(ours[0], theirs.MinVersion) {
-		return fmt.Errorf("the broker at %s speaks versions %d-%d of %s, and kdedup %d-%d: use Kafka 2.8 or later",
-			address, theirs.MinVersion, theirs.MaxVersion, kmsg.NameForKey(request.Key()), ours[0], ours[1])
+	if !known || version < max(ours[0], theirs.MinVersion) {
+		return fmt.Errorf("%w: the broker at %s speaks none of the versions %d-%d of %s; use Kafka 2.8 or later",
+			errors.ErrUnsupported, address, ours[0], ours[1], kmsg.NameForKey(request.Key()))
 	}
 	request.SetVersion(version)
 	return nil

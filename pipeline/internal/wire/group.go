@@ -2,11 +2,8 @@ package wire
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -20,11 +17,24 @@ type Member struct {
 	Generation int32
 }
 
+// Assignment is one member's partitions, by topic.
+type Assignment map[string][]int32
+
+// Balancer shares out a group's partitions. It is called between generations only.
+type Balancer interface {
+	// Protocol names the scheme. The coordinator admits only members that share it.
+	Protocol() string
+	// Introduce returns what this member tells the leader. A change in it is what makes a rejoin a rebalance.
+	Introduce() ([]byte, error)
+	// Assign is called on the leader. Both maps are by member id.
+	Assign(introductions map[string][]byte) map[string]Assignment
+}
+
 // Membership says how to take part in a consumer group.
 type Membership struct {
 	Group          string
 	Topics         []string
-	Balancer       kafka.GroupBalancer
+	Balancer       Balancer
 	SessionTimeout time.Duration
 	// Occupied says what to do about members that speak another protocol.
 	Occupied string
@@ -33,35 +43,21 @@ type Membership struct {
 // Generation is one member's share of the partitions, between two rebalances.
 type Generation struct {
 	Member
-	Assigned map[string][]int32
+	Assigned Assignment
 }
 
 // Attend joins a group, and calls work once per generation with a context that ends when the generation does.
 // When work returns nil the member joins again. Attend leaves the group when ctx ends or work fails.
+//
+// kafka-go's ConsumerGroup ends a generation at one lost heartbeat, and forgets its member id after a failed join.
+// The whole group would then wait a session timeout for that id at each change of coordinator.
 func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Context, Generation) error) error {
-	group, err := kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
-		ID: m.Group, Brokers: c.addresses(), Topics: m.Topics, GroupBalancers: []kafka.GroupBalancer{m.Balancer},
-		Dialer:            &kafka.Dialer{ClientID: clientID, Timeout: dialTimeout, DialFunc: c.dialer.DialContext},
-		HeartbeatInterval: HeartbeatInterval, JoinGroupBackoff: HeartbeatInterval,
-		SessionTimeout: m.SessionTimeout, RebalanceTimeout: max(m.SessionTimeout, 30*time.Second),
-	})
-	if err != nil {
-		return err
-	}
-	defer leave(group)
+	s := &seat{client: c, Membership: m}
+	defer s.leave(ctx)
 	for ctx.Err() == nil {
-		var joined *kafka.Generation
-		began, warned := time.Now(), false
-		err := c.retry(ctx, task{kmsg.JoinGroup, fmt.Sprintf("join group %q", m.Group)}, func(err error) bool { return !errors.As(err, new(joinRefusedError)) }, func() (err error) {
-			joined, err = group.Next(ctx)
-			if errors.Is(err, kafka.InconsistentGroupProtocol) && !warned {
-				c.log.Warn("the group is in use; waiting one session timeout, in case its members are dead", "group", m.Group, "otherwise", m.Occupied)
-				warned = true
-			}
-			return explainJoin(err, m, time.Since(began))
-		})
+		generation, err := s.join(ctx)
 		if err == nil {
-			err = runGeneration(ctx, joined, work)
+			err = s.hold(ctx, generation, work)
 		}
 		if err != nil {
 			return err
@@ -70,63 +66,39 @@ func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Con
 	return ctx.Err()
 }
 
-// leave does not wait out a join that is under way; the session timeout then does the leaving.
-func leave(group *kafka.ConsumerGroup) {
-	left := make(chan struct{})
-	go func() {
-		defer close(left)
-		_ = group.Close() // always nil
-	}()
-	select {
-	case <-left:
-	case <-time.After(2 * time.Second):
-	}
+// seat is a member's standing in its group, through all generations.
+type seat struct {
+	Membership
+	client *Client
+	id     string // empty until the coordinator gives one
 }
 
-type joinRefusedError struct{ error }
-
-func (e joinRefusedError) Unwrap() error { return e.error }
-
-func explainJoin(err error, m Membership, waited time.Duration) error {
-	switch {
-	case errors.Is(err, kafka.InvalidSessionTimeout):
-		return joinRefusedError{fmt.Errorf("the broker refuses a --session-timeout of %v: choose one between its "+
-			"group.min.session.timeout.ms (6s by default) and group.max.session.timeout.ms", m.SessionTimeout)}
-	case errors.Is(err, kafka.InconsistentGroupProtocol) && waited > m.SessionTimeout+time.Second:
-		return joinRefusedError{errors.New(m.Occupied)}
-	case errors.Is(err, kafka.InconsistentGroupProtocol):
-		return errors.New("it has members of another kind, which will time out if they are dead")
-	case errors.Is(err, kafka.GroupAuthorizationFailed):
-		return joinRefusedError{kerr.GroupAuthorizationFailed}
-	case errors.Is(err, kafka.TopicAuthorizationFailed):
-		return joinRefusedError{kerr.TopicAuthorizationFailed}
-	case errors.Is(err, kafka.InvalidGroupId):
-		return joinRefusedError{err}
-	}
-	return err
-}
-
-func runGeneration(ctx context.Context, joined *kafka.Generation, work func(context.Context, Generation) error) error {
-	generation := Generation{Member{joined.GroupID, joined.MemberID, joined.ID}, map[string][]int32{}}
-	for topic, partitions := range joined.Assignments {
-		for _, p := range partitions {
-			generation.Assigned[topic] = append(generation.Assigned[topic], int32(p.ID))
-		}
-	}
-	ctx, end := context.WithCancel(ctx)
+// hold sends heartbeats for as long as work runs, which includes its winding down.
+func (s *seat) hold(ctx context.Context, g Generation, work func(context.Context, Generation) error) error {
+	working, end := context.WithCancel(ctx)
 	defer end()
-	// kafka-go joins again only once this function has returned, and stops the heartbeats as soon as it does.
-	worked := make(chan struct{})
-	defer close(worked)
-	joined.Start(func(generation context.Context) {
-		select {
-		case <-generation.Done():
-			end()
-			<-worked
-		case <-worked:
+	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	go func() {
+		for Sleep(beating, HeartbeatInterval) == nil {
+			brief, cancel := context.WithTimeout(beating, s.SessionTimeout/3) // so that a lost one does not cost the seat
+			err := s.client.Confirm(brief, g.Member)
+			if err != nil && brief.Err() == nil {
+				end()
+			}
+			cancel()
 		}
-	})
-	return work(ctx, generation)
+	}()
+	return work(working, g)
+}
+
+// leave is a courtesy. If it fails, the session timeout does the leaving.
+func (s *seat) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if s.id != "" {
+		_ = s.client.Evict(ctx, s.Group, s.id)
+	}
 }
 
 // Confirm asks the coordinator whether the member's generation is still the group's.

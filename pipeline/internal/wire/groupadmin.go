@@ -12,7 +12,7 @@ import (
 // Attendee is a member of a consumer group, as its coordinator sees it.
 type Attendee struct {
 	ID, Host string
-	Assigned map[string][]int32 // empty during a rebalance
+	Assigned Assignment // empty during a rebalance
 }
 
 // Attendees returns a group's members, and the name of the protocol that they share.
@@ -23,14 +23,7 @@ func (c *Client) Attendees(ctx context.Context, group string) (members []Attende
 		for _, described := range response.Groups {
 			protocol, err = described.Protocol, errors.Join(err, kerr.ErrorForCode(described.ErrorCode))
 			for _, m := range described.Members {
-				member := Attendee{ID: m.MemberID, Host: strings.TrimPrefix(m.ClientHost, "/"), Assigned: map[string][]int32{}}
-				var assignment kmsg.ConsumerMemberAssignment
-				if assignment.ReadFrom(m.MemberAssignment) == nil {
-					for _, topic := range assignment.Topics {
-						member.Assigned[topic.Topic] = topic.Partitions
-					}
-				}
-				members = append(members, member)
+				members = append(members, Attendee{m.MemberID, strings.TrimPrefix(m.ClientHost, "/"), readAssignment(m.MemberAssignment)})
 			}
 		}
 		return err
@@ -55,7 +48,7 @@ func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 	})
 }
 
-// Evict removes a member that is known to be dead, so that the group need not wait for its session to time out.
+// Evict removes a member that is leaving or known to be dead, so that the group need not wait for its session to time out.
 func (c *Client) Evict(ctx context.Context, group, memberID string) error {
 	request := kmsg.NewPtrLeaveGroupRequest()
 	request.Group, request.MemberID = group, memberID

@@ -29,21 +29,33 @@ func Indexes(count int32) []int32 {
 
 // Offsets returns each partition's offset at a point. For a time past its last record that is -1.
 func (c *Client) Offsets(ctx context.Context, topic string, indexes []int32, point int64) (map[int32]int64, error) {
+	listed, err := c.listOffsets(ctx, partitionsOf(topic, indexes), point)
+	offsets := make(map[int32]int64, len(listed))
+	for p, offset := range listed {
+		offsets[p.Index] = offset
+	}
+	return offsets, err
+}
+
+func (c *Client) listOffsets(ctx context.Context, partitions []Partition, point int64) (map[Partition]int64, error) {
 	var mu sync.Mutex
-	offsets := map[int32]int64{}
+	offsets := make(map[Partition]int64, len(partitions))
 	var isolation int8
 	if point == Stable {
 		point, isolation = End, readCommitted
 	}
-	err := c.atLeaders(ctx, task{kmsg.ListOffsets, "list offsets"}, partitionsOf(topic, indexes), func(address string, topics map[string][]int32, report func(Partition, error)) error {
-		asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
-		for _, index := range topics[topic] {
-			asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{
-				Partition: index, Timestamp: point, CurrentLeaderEpoch: c.route(Partition{topic, index}).epoch,
-			})
-		}
+	err := c.atLeaders(ctx, task{kmsg.ListOffsets, "list offsets"}, partitions, func(address string, topics map[string][]int32, report func(Partition, error)) error {
 		request := kmsg.NewPtrListOffsetsRequest()
-		request.IsolationLevel, request.Topics = isolation, []kmsg.ListOffsetsRequestTopic{asked}
+		request.IsolationLevel = isolation
+		for topic, indexes := range topics {
+			asked := kmsg.ListOffsetsRequestTopic{Topic: topic}
+			for _, index := range indexes {
+				asked.Partitions = append(asked.Partitions, kmsg.ListOffsetsRequestTopicPartition{
+					Partition: index, Timestamp: point, CurrentLeaderEpoch: c.route(Partition{topic, index}).epoch,
+				})
+			}
+			request.Topics = append(request.Topics, asked)
+		}
 		response, err := send[*kmsg.ListOffsetsResponse](ctx, c, address, request)
 		if err != nil {
 			return err
@@ -51,9 +63,10 @@ func (c *Client) Offsets(ctx context.Context, topic string, indexes []int32, poi
 		mu.Lock()
 		defer mu.Unlock()
 		for _, t := range response.Topics {
-			for _, p := range t.Partitions {
-				offsets[p.Partition] = p.Offset
-				report(Partition{topic, p.Partition}, kerr.ErrorForCode(p.ErrorCode))
+			for _, result := range t.Partitions {
+				p := Partition{t.Topic, result.Partition}
+				offsets[p] = result.Offset
+				report(p, kerr.ErrorForCode(result.ErrorCode))
 			}
 		}
 		return nil

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,6 +29,8 @@ var groupRights = map[kmsg.Key]string{kmsg.OffsetFetch: "Describe", kmsg.Describ
 func (t task) failed(cause error) error {
 	var right string
 	switch {
+	case errors.As(cause, new(missingRightError)):
+		return cause
 	case isAny(cause, kerr.TopicAuthorizationFailed):
 		right = cmp.Or(topicRights[t.key], "Describe") + " on that topic"
 	case isAny(cause, kerr.GroupAuthorizationFailed):
@@ -37,5 +40,10 @@ func (t task) failed(cause error) error {
 	default:
 		return fmt.Errorf("%s: %w", t.text, cause)
 	}
-	return fmt.Errorf("%s: %w\nthis principal needs %s: add the ACL with kafka-acls.sh", t.text, cause, right)
+	return missingRightError{fmt.Errorf("%s: %w\nthis principal needs %s: add the ACL with kafka-acls.sh", t.text, cause, right)}
 }
+
+// missingRightError has named the right already.
+type missingRightError struct{ error }
+
+func (e missingRightError) Unwrap() error { return e.error }

@@ -23,18 +23,7 @@ type Producer struct {
 	id        string
 	identity  batch.Producer
 	sequences map[Partition]int32
-}
-
-// Fence ends whatever is open under a transactional id, shuts out its earlier producers, and returns the next.
-func (c *Client) Fence(ctx context.Context, id string, timeout time.Duration) (*Producer, error) {
-	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(timeout.Milliseconds())
-	request.ProducerID, request.ProducerEpoch = -1, -1
-	p := &Producer{client: c, id: id, sequences: map[Partition]int32{}}
-	return p, atCoordinator(ctx, c, transactionKey(id), worthRepeating, request, func(response *kmsg.InitProducerIDResponse) error {
-		p.identity = batch.Producer{ID: response.ProducerID, Epoch: response.ProducerEpoch}
-		return kerr.ErrorForCode(response.ErrorCode)
-	})
+	unmarked  Written // by the last transaction, where its marker has not been seen
 }
 
 // Write begins a transaction with these batches, and returns once every one is acknowledged.
@@ -45,19 +34,24 @@ func (p *Producer) Write(ctx context.Context, writes Writes) (Written, error) {
 			p.sequences[partition] = (p.sequences[partition] + int32(b.Count())) & math.MaxInt32
 		}
 	}
-	if err := p.addPartitions(ctx, slices.Collect(maps.Keys(writes))); err != nil {
+	if err := p.AwaitMarkers(ctx); err != nil {
 		return nil, err
 	}
-	return p.client.produce(ctx, &p.id, writes)
+	if err := p.addPartitions(ctx, slices.Collect(maps.Keys(writes)), inFlux); err != nil {
+		return nil, err
+	}
+	written, err := p.client.produce(ctx, &p.id, writes)
+	p.unmarked = maps.Clone(written)
+	return written, err
 }
 
-func (p *Producer) addPartitions(ctx context.Context, partitions []Partition) error {
+func (p *Producer) addPartitions(ctx context.Context, partitions []Partition, again func(error) bool) error {
 	request := kmsg.NewPtrAddPartitionsToTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch = p.id, p.identity.ID, p.identity.Epoch
 	for topic, indexes := range byTopic(partitions) {
 		request.Topics = append(request.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: indexes})
 	}
-	return atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.AddPartitionsToTxnResponse) (err error) {
+	return atCoordinator(ctx, p.client, transactionKey(p.id), again, request, func(response *kmsg.AddPartitionsToTxnResponse) (err error) {
 		for _, t := range response.Topics {
 			for _, result := range t.Partitions {
 				if result.ErrorCode != 0 && (err == nil || isAny(err, kerr.OperationNotAttempted)) {
@@ -69,10 +63,10 @@ func (p *Producer) addPartitions(ctx context.Context, partitions []Partition) er
 	})
 }
 
-func (p *Producer) addGroup(ctx context.Context, group string) error {
+func (p *Producer) addGroup(ctx context.Context, group string, again func(error) bool) error {
 	request := kmsg.NewPtrAddOffsetsToTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Group = p.id, p.identity.ID, p.identity.Epoch, group
-	return atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.AddOffsetsToTxnResponse) error {
+	return atCoordinator(ctx, p.client, transactionKey(p.id), again, request, func(response *kmsg.AddOffsetsToTxnResponse) error {
 		return kerr.ErrorForCode(response.ErrorCode)
 	})
 }
@@ -83,7 +77,7 @@ func (p *Producer) Commit(ctx context.Context, member Member, offsets map[Partit
 	if len(offsets) == 0 {
 		return errors.New("a commit with no offsets would not be checked against the group")
 	}
-	err := p.addGroup(ctx, member.Group)
+	err := p.addGroup(ctx, member.Group, inFlux)
 	if err == nil {
 		err = p.commitOffsets(ctx, member, offsets)
 	}
@@ -93,21 +87,21 @@ func (p *Producer) Commit(ctx context.Context, member Member, offsets map[Partit
 	if err != nil {
 		return err
 	}
-	return p.end(ctx, true)
+	return p.end(ctx, true, inFlux)
 }
 
 // Abort spares readers the wait for the next owner's fence, or for the timeout, which end the transaction if this fails.
 // It must not follow an attempt to commit whose outcome is unknown.
 func (p *Producer) Abort(ctx context.Context) { p.tryToEnd(ctx, false) }
 
-// AwaitMarkers waits until readers can see the transaction that was just committed, and uses up the producer.
+// Retire waits briefly until the last commit shows, in the group's offsets too, and uses up the producer.
 // The coordinator answers a commit before it writes the markers, but a repeated one only after.
-func (p *Producer) AwaitMarkers(ctx context.Context) { p.tryToEnd(ctx, true) }
+func (p *Producer) Retire(ctx context.Context) { p.tryToEnd(ctx, true) }
 
 func (p *Producer) tryToEnd(ctx context.Context, commit bool) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	_ = p.end(ctx, commit)
+	_ = p.end(ctx, commit, inFlux)
 }
 
 func (p *Producer) commitOffsets(ctx context.Context, member Member, offsets map[Partition]Committed) error {
@@ -141,10 +135,10 @@ func (p *Producer) commitOffsets(ctx context.Context, member Member, offsets map
 	})
 }
 
-func (p *Producer) end(ctx context.Context, commit bool) error {
+func (p *Producer) end(ctx context.Context, commit bool, again func(error) bool) error {
 	request := kmsg.NewPtrEndTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.id, p.identity.ID, p.identity.Epoch, commit
-	return atCoordinator(ctx, p.client, transactionKey(p.id), inFlux, request, func(response *kmsg.EndTxnResponse) error {
+	return atCoordinator(ctx, p.client, transactionKey(p.id), again, request, func(response *kmsg.EndTxnResponse) error {
 		return kerr.ErrorForCode(response.ErrorCode)
 	})
 }
