@@ -16,11 +16,11 @@ type Needs struct {
 }
 
 // MemberBytes is the memory of a member that holds no ids.
-const MemberBytes = 220 << 20
+const MemberBytes = 300 << 20
 
 // What an id costs, on disk and in the log on top of its own bytes.
 const (
-	heapPerID = 2.5
+	heapPerID = 3.1
 	diskPerID = 14
 	logPerID  = 3
 	// windowsHeld is the most that a run remembers, since it forgets a quarter of a window at a time.
