@@ -34,6 +34,7 @@ func startReporting(stats func() pipeline.Stats, log *slog.Logger, screen *scree
 		now := stats()
 		logCounts(log, now, float64(now.Read-read)/interval.Seconds())
 		read = now.Read
+		currentMemoryLimit().warnIfNear(log)
 	})
 	if screen.isTerminal {
 		var catchUp catchUp

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,7 +36,7 @@ type runCommand struct {
 	StateDir           string        `placeholder:"DIR" help:"Where the state is cached (default: kdedup in the user's cache directory)."`
 	CheckpointInterval time.Duration `default:"30s" help:"How often the state is saved there."`
 	SessionTimeout     time.Duration `default:"10s" help:"How long the group waits for a silent member."`
-	Memory             sizeFlag      `default:"128MiB" help:"Roughly how much is held of the records in flight."`
+	Memory             sizeFlag      `placeholder:"SIZE" help:"Roughly how much is held of the records in flight (default: 128MiB, or less to fit a container's limit)."`
 	MetricsAddr        string        `placeholder:"HOST:PORT" help:"Serve /metrics, /healthz and /readyz here."`
 	ReportInterval     time.Duration `default:"10s" help:"How often the counts are logged."`
 	JSON               bool          `help:"Print the summary as one JSON object."`
@@ -70,10 +71,13 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 	}
 	screen := newScreen(con.err)
 	log := screen.logger()
+	limit := currentMemoryLimit()
+	c.Memory = cmp.Or(c.Memory, sizeFlag(limit.budget()))
 	member, err := pipeline.New(c.config(log))
 	if err != nil {
 		return usageError{err}
 	}
+	limit.announce(log, int(c.Memory))
 	if c.MetricsAddr != "" {
 		stop, err := serve(c.MetricsAddr, monitor.Handler(member.Stats), log)
 		if err != nil {
