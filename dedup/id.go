@@ -49,7 +49,10 @@ func appendJSONID(dst ID, v jsonpath.Value) ID {
 	if text, ok := v.AppendText(buf[:0]); ok {
 		return AppendID(dst, text)
 	}
-	canonical := v.AppendCanonical(buf[:0])
+	return appendCanonicalID(dst, v.AppendCanonical(buf[:0]))
+}
+
+func appendCanonicalID(dst ID, canonical []byte) ID {
 	if len(canonical) > maxPartLen {
 		return appendDigest(dst, tagJSONDigest, canonical)
 	}

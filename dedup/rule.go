@@ -1,11 +1,10 @@
 package dedup
 
 import (
-	"bytes"
-	"errors"
 	"slices"
 	"strconv"
 
+	"github.com/kdedup/kdedup/dedup/internal/field"
 	"github.com/kdedup/kdedup/dedup/internal/jsonpath"
 )
 
@@ -33,6 +32,10 @@ const (
 	NoIDInvalidJSON             // the value is not one whole, valid JSON value
 	NoIDTooDeep                 // the value nests deeper than MaxJSONDepth
 
+	// Only avro: and proto: parts give these.
+	NoIDInvalidEncoding // the value is not one whole value of its schema, or names none
+	NoIDNotScalar       // the field is a record, message, list or map
+
 	// NoIDReasons is the length of an array indexed by NoID.
 	NoIDReasons = iota
 )
@@ -42,11 +45,14 @@ func (n NoID) String() string {
 	if n >= NoIDReasons {
 		return "reason_" + strconv.Itoa(int(n))
 	}
-	return [NoIDReasons]string{"has_id", "missing", "null", "empty", "invalid_json", "too_deep"}[n]
+	return [NoIDReasons]string{"has_id", "missing", "null", "empty", "invalid_json", "too_deep", "invalid_encoding", "not_scalar"}[n]
 }
 
 // Rule says where a record's id is. Make one with [ParseRule]. It is safe for concurrent use.
-type Rule struct{ parts []rulePart }
+type Rule struct {
+	parts        []rulePart
+	needsSchemas bool // only in a SchemaRule
+}
 
 // rulePart is one part of a composite id: the first of these sources that is present.
 type rulePart []idSource
@@ -54,7 +60,8 @@ type rulePart []idSource
 type idSource struct {
 	kind   idSourceKind
 	header string
-	path   jsonpath.Path
+	path   jsonpath.Path // nil unless the source is inside the value
+	steps  field.Path    // the same, for Avro and Protobuf
 }
 
 type idSourceKind uint8
@@ -64,6 +71,8 @@ const (
 	fromValue
 	fromHeader
 	fromJSON
+	fromAvro
+	fromProto
 )
 
 // NeedsHeaders reports whether the rule reads headers. If not, [Record.Headers] may be left out.
@@ -79,7 +88,7 @@ func (rule *Rule) ValueSuffices() bool {
 // OnlyKeyOrValue reports whether the rule reads nothing but the whole key and value.
 // In a stream of states such an id recurs by right: on, off, on.
 func (rule *Rule) OnlyKeyOrValue() bool {
-	return !slices.ContainsFunc(rule.parts, func(p rulePart) bool { return p.reads(fromHeader) || p.reads(fromJSON) })
+	return !rule.needsSchemas && !slices.ContainsFunc(rule.parts, func(p rulePart) bool { return p.reads(fromHeader) || p.reads(fromJSON) })
 }
 
 func (p rulePart) reads(kind idSourceKind) bool {
@@ -89,11 +98,14 @@ func (p rulePart) reads(kind idSourceKind) bool {
 // AppendID appends the record's id to dst, or returns dst and the reason why there is none.
 // It knows nothing of tombstones: a rule that reads only the key gives one an id.
 func (rule *Rule) AppendID(dst ID, r *Record) (ID, NoID) {
-	var doc jsonpath.Value // the validated value, once a part has needed it
+	return rule.appendID(dst, r, &document{})
+}
+
+func (rule *Rule) appendID(dst ID, r *Record, doc *document) (ID, NoID) {
 	id := dst
 	for _, part := range rule.parts {
 		var why NoID
-		if id, why = part.appendID(id, r, &doc); why != HasID {
+		if id, why = part.appendID(id, r, doc); why != HasID {
 			return dst, why
 		}
 	}
@@ -108,14 +120,14 @@ func fitID(id ID, start int) ID {
 	return id
 }
 
-func (p rulePart) appendID(dst ID, r *Record, doc *jsonpath.Value) (ID, NoID) {
+func (p rulePart) appendID(dst ID, r *Record, doc *document) (ID, NoID) {
 	reason := NoIDMissing
 	for i := range p {
 		id, why := p[i].appendID(dst, r, doc)
 		switch {
 		case why == HasID:
 			return id, HasID
-		case why == NoIDInvalidJSON || why == NoIDTooDeep:
+		case why != NoIDMissing && why != NoIDNull && why != NoIDEmpty:
 			// The member may well be there. Falling back would let a truncated copy use up
 			// the id of the good one.
 			return dst, why
@@ -126,21 +138,21 @@ func (p rulePart) appendID(dst ID, r *Record, doc *jsonpath.Value) (ID, NoID) {
 	return dst, reason
 }
 
-func (s *idSource) appendID(dst ID, r *Record, doc *jsonpath.Value) (ID, NoID) {
-	if s.kind != fromJSON {
+func (s *idSource) appendID(dst ID, r *Record, doc *document) (ID, NoID) {
+	if s.path == nil {
 		text, present := s.bytes(r)
 		if !present {
 			return dst, NoIDMissing
 		}
 		return appendBytesPart(dst, text)
 	}
-	if *doc == nil {
-		var why NoID
-		if *doc, why = jsonIn(r.Value); why != HasID {
-			return dst, why
-		}
+	if why := doc.openAs(s.kind, r); why != HasID {
+		return dst, why
 	}
-	return appendJSONPart(dst, s.path.Find(*doc))
+	if s.kind == fromJSON {
+		return appendJSONPart(dst, s.path.Find(doc.data))
+	}
+	return appendFieldPart(dst, doc.find(s.steps))
 }
 
 // bytes returns the key, value or header that the source names.
@@ -151,13 +163,18 @@ func (s *idSource) bytes(r *Record) (text []byte, present bool) {
 	case fromValue:
 		return r.Value, true
 	default:
-		for _, h := range slices.Backward(r.Headers) {
-			if string(h.Name) == s.header {
-				return h.Value, true
-			}
-		}
-		return nil, false
+		return r.header(s.header)
 	}
+}
+
+// header returns a header's last value.
+func (r *Record) header(name string) (value []byte, present bool) {
+	for _, h := range slices.Backward(r.Headers) {
+		if string(h.Name) == name {
+			return h.Value, true
+		}
+	}
+	return nil, false
 }
 
 func appendBytesPart(dst ID, text []byte) (ID, NoID) {
@@ -182,21 +199,22 @@ func appendJSONPart(dst ID, v jsonpath.Value) (ID, NoID) {
 	return appendJSONID(dst, v), HasID
 }
 
-// jsonIn validates the JSON in a record's value, past any Schema Registry frame and byte order mark.
-func jsonIn(value []byte) (jsonpath.Value, NoID) {
-	const registryFrameLen = 5 // a zero, which no JSON starts with, and the schema's id
-	if value == nil {
-		return nil, NoIDNull
+func appendFieldPart(dst ID, v field.Value) (ID, NoID) {
+	switch v.Kind {
+	case field.Missing:
+		return dst, NoIDMissing
+	case field.Null:
+		return dst, NoIDNull
+	case field.Container:
+		return dst, NoIDNotScalar
+	case field.Literal:
+		return appendCanonicalID(dst, v.Bytes), HasID
+	case field.Text:
+		if len(v.Bytes) == 0 {
+			return dst, NoIDEmpty
+		}
+		return AppendID(dst, v.Bytes), HasID
+	default:
+		return dst, NoIDInvalidEncoding
 	}
-	if len(value) >= registryFrameLen && value[0] == 0 {
-		value = value[registryFrameLen:]
-	}
-	doc, err := jsonpath.Validate(bytes.TrimPrefix(value, []byte("\ufeff")))
-	switch {
-	case err == nil:
-		return doc, HasID
-	case errors.Is(err, jsonpath.ErrTooDeep):
-		return nil, NoIDTooDeep
-	}
-	return nil, NoIDInvalidJSON
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/kdedup/kdedup/dedup/internal/field"
 	"github.com/kdedup/kdedup/dedup/internal/jsonpath"
 )
 
@@ -16,25 +17,44 @@ const (
 // Fields suggests parts that would give the record an id: its key, up to 32 headers, up to 32 JSON
 // strings, numbers and booleans (shallowest first, six levels deep), and its value.
 // The names are the producer's text: escape them before they reach a terminal.
-func Fields(r *Record) []string {
+func Fields(r *Record) []string { return fields(r, &document{}) }
+
+func fields(r *Record, doc *document) (names []string) {
 	sources := []idSource{{kind: fromKey}}
 	for _, h := range r.Headers[:min(len(r.Headers), maxFieldsOfAKind)] {
 		if len(h.Name) > 0 && bytes.IndexByte(h.Name, ',') < 0 { // others cannot be spelt
 			sources = append(sources, idSource{kind: fromHeader, header: string(h.Name)})
 		}
 	}
-	doc, why := jsonIn(r.Value)
-	if why == HasID {
-		for _, path := range jsonpath.Leaves(doc, maxFieldsOfAKind, maxFieldDepth) {
+	for _, source := range slices.Concat(sources, doc.sources(r), []idSource{{kind: fromValue}}) {
+		name := source.String()
+		if _, why := source.appendID(nil, r, doc); why == HasID && len(name) <= maxFieldLen && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// sources lists the fields inside the value.
+func (d *document) sources(r *Record) (sources []idSource) {
+	const mostTried = maxFieldsOfAKind * maxFieldsOfAKind
+	var paths []field.Path
+	switch {
+	case d.openAs(fromJSON, r) == HasID:
+		for _, path := range jsonpath.Leaves(d.data, maxFieldsOfAKind, maxFieldDepth) {
 			sources = append(sources, idSource{kind: fromJSON, path: path})
 		}
+	case d.openAs(fromAvro, r) == HasID:
+		paths = d.avro.Paths(mostTried, maxFieldDepth)
+	case d.openAs(fromProto, r) == HasID:
+		paths = d.proto.Paths(mostTried, maxFieldDepth)
 	}
-	var fields []string
-	for _, source := range append(sources, idSource{kind: fromValue}) {
-		field := source.String()
-		if _, why := source.appendID(nil, r, &doc); why == HasID && len(field) <= maxFieldLen && !slices.Contains(fields, field) {
-			fields = append(fields, field)
+	for _, steps := range paths {
+		if _, why := appendFieldPart(nil, d.find(steps)); why == HasID {
+			if sources = append(sources, idSource{kind: d.format, path: jsonpath.FromSteps(steps), steps: steps}); len(sources) == maxFieldsOfAKind {
+				break
+			}
 		}
 	}
-	return fields
+	return sources
 }

@@ -13,23 +13,28 @@ import (
 // A part that is the whole value is a payload, and is only described unless withPayload is set.
 // The text is the producer's: escape it before it reaches a terminal.
 func (rule *Rule) Spell(r *Record, withPayload bool) (parts []string) {
-	if _, why := rule.AppendID(nil, r); why != HasID {
+	return rule.spell(r, &document{}, withPayload)
+}
+
+func (rule *Rule) spell(r *Record, doc *document, withPayload bool) (parts []string) {
+	if _, why := rule.appendID(nil, r, doc); why != HasID {
 		return nil
 	}
-	var doc jsonpath.Value
 	for _, part := range rule.parts {
 		source := part[slices.IndexFunc(part, func(s idSource) bool {
-			_, why := s.appendID(nil, r, &doc)
+			_, why := s.appendID(nil, r, doc)
 			return why == HasID
 		})]
 		switch {
 		case source.kind == fromValue && !withPayload:
 			parts = append(parts, fmt.Sprintf("(the value, %d bytes)", len(r.Value)))
-		case source.kind != fromJSON:
+		case source.path == nil:
 			text, _ := source.bytes(r)
 			parts = append(parts, string(text))
+		case source.kind != fromJSON:
+			parts = append(parts, string(doc.find(source.steps).Bytes))
 		default:
-			member := source.path.Find(doc)
+			member := source.path.Find(doc.data)
 			text, isText := member.AppendText(nil)
 			if !isText {
 				text = member.AppendCanonical(nil)

@@ -3,16 +3,30 @@ package dedup
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/kdedup/kdedup/dedup/internal/field"
 	"github.com/kdedup/kdedup/dedup/internal/jsonpath"
 )
 
-const idSourceChoices = "key, value, header:NAME or json:PATH"
+const idSourceChoices = "key, value, header:NAME, json:PATH, avro:PATH or proto:PATH"
+
+// formats has the prefixes of the sources that take a path.
+var formats = [...]string{fromJSON: "json", fromAvro: "avro", fromProto: "proto"}
 
 // ParseRule parses the parts of an id, one for each --id flag. A part is key, value, header:NAME
 // or json:PATH, or several of those joined by commas, of which the first that is present counts.
+// For avro: and proto: there is [ParseSchemaRule].
 func ParseRule(parts []string) (*Rule, error) {
+	rule, err := parseRule(parts)
+	if err == nil && rule.needsSchemas {
+		return nil, errors.New("avro: and proto: are for Kafka's records, whose schemas are in a registry; here, give --id json:PATH or --id value")
+	}
+	return rule, err
+}
+
+func parseRule(parts []string) (*Rule, error) {
 	if len(parts) == 0 {
 		return nil, errors.New("--id is required; give " + idSourceChoices)
 	}
@@ -23,6 +37,7 @@ func ParseRule(parts []string) (*Rule, error) {
 		if rule.parts[i], err = parseRulePart(text); err != nil {
 			errs[i] = fmt.Errorf("--id %q: %w", text, err)
 		}
+		rule.needsSchemas = rule.needsSchemas || rule.parts[i].reads(fromAvro) || rule.parts[i].reads(fromProto)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -57,11 +72,14 @@ func cutIDSource(text string) (s idSource, rest string, err error) {
 		s.kind, s.header = fromHeader, name
 	case kind == "header":
 		err = errors.New("the header's name is missing; write it as in header:ce_id")
-	case kind == "json":
-		s.kind = fromJSON
+	case kind != "" && slices.Contains(formats[:], kind):
+		s.kind = idSourceKind(slices.Index(formats[:], kind))
 		s.path, rest, err = jsonpath.Cut(strings.TrimPrefix(text[len(kind):], ":"))
-	case named && (kind == "avro" || kind == "proto"):
-		err = fmt.Errorf("%s: is not supported; use %s", kind, idSourceChoices)
+		if s.kind != fromJSON {
+			if s.steps = s.path.Steps(); len(s.steps) > field.MaxSteps {
+				err = fmt.Errorf("the path has %d steps, and at most %d are allowed", len(s.steps), field.MaxSteps)
+			}
+		}
 	case named || word == "":
 		err = fmt.Errorf("%q is not one of %s", word, idSourceChoices)
 	default:
@@ -93,6 +111,6 @@ func (s idSource) String() string {
 	case fromHeader:
 		return "header:" + s.header
 	default:
-		return "json:" + s.path.String()
+		return formats[s.kind] + ":" + s.path.String()
 	}
 }

@@ -33,7 +33,7 @@ func (c *filterCommand) report(w io.Writer, counts *jsonl.Counts) {
 		Read: counts.Read, Kept: counts.Kept, Dropped: counts.Dropped, Blank: counts.Blank,
 		NoID: counts.NoIDTotal(), NoIDReasons: map[string]int64{}, FirstNoID: counts.FirstNoID,
 	}
-	for why := dedup.HasID + 1; why < dedup.NoIDReasons; why++ {
+	for why := dedup.HasID + 1; why <= dedup.NoIDTooDeep; why++ { // the others are not for JSON
 		r.NoIDReasons[why.String()] = counts.NoID[why]
 	}
 	if c.Approximate != nil {

@@ -1,4 +1,4 @@
-// Package security opens connections to brokers with TLS and SASL.
+// Package security opens connections to brokers, with TLS and SASL, and to a Schema Registry.
 //
 // Every file is read again for each connection, so renewed certificates and passwords are picked up with no restart.
 // A connection whose session is about to expire authenticates again in place. No error holds a secret.
@@ -105,9 +105,11 @@ func (c *Config) Check() error {
 
 func keepsSecrets(address string) bool {
 	u, err := url.Parse(address)
-	if err != nil || u.User != nil || u.Host == "" {
-		return false
-	}
+	return err == nil && u.User == nil && u.Host != "" && isPrivate(u)
+}
+
+// isPrivate reports whether what is sent to a URL cannot be read on the way.
+func isPrivate(u *url.URL) bool {
 	return u.Scheme == "https" || (u.Scheme == "http" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()))
 }
 
@@ -121,36 +123,46 @@ func readFile(flag, path string) ([]byte, error) {
 }
 
 func (c *Config) password() (string, error) {
-	if c.PasswordFile == "" {
-		return string(c.Password), nil
+	return readSecret(c.Password, "--sasl-password-file", c.PasswordFile)
+}
+
+// readSecret returns the one line of a file or, if there is no path, the secret that was given.
+func readSecret(given Secret, flag, path string) (string, error) {
+	if path == "" {
+		return string(given), nil
 	}
-	saved, err := readFile("--sasl-password-file", c.PasswordFile)
+	saved, err := readFile(flag, path)
 	if err != nil {
 		return "", err
 	}
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(saved))
 	text = strings.TrimRight(text, "\r\n")
 	if err != nil || text == "" || strings.ContainsAny(text, "\r\n") {
-		return "", fmt.Errorf("--sasl-password-file %s must hold the password on one line, and nothing else", c.PasswordFile)
+		return "", fmt.Errorf("%s %s must hold the secret on one line, and nothing else", flag, path)
 	}
 	return text, nil
 }
 
 func (c *Config) tlsConfig(host string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: cmp.Or(c.ServerName, host), MinVersion: tls.VersionTLS12}
-	if c.CAFile != "" {
-		authorities, err := readFile("--tls-ca", c.CAFile)
+	return loadTLS("--tls", c.CAFile, c.CertFile, c.KeyFile, cmp.Or(c.ServerName, host))
+}
+
+// loadTLS names the files by flags that begin with prefix.
+func loadTLS(prefix, caFile, certFile, keyFile, serverName string) (*tls.Config, error) {
+	config := &tls.Config{ServerName: serverName, MinVersion: tls.VersionTLS12}
+	if caFile != "" {
+		authorities, err := readFile(prefix+"-ca", caFile)
 		if err != nil {
 			return nil, err
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--tls-ca %s holds no certificate in PEM; export a Java trust store with keytool -exportcert -rfc", c.CAFile)
+			return nil, fmt.Errorf("%s-ca %s holds no certificate in PEM; export a Java trust store with keytool -exportcert -rfc", prefix, caFile)
 		}
 	}
-	if c.CertFile != "" {
-		pair, err := tls.LoadX509KeyPair(c.CertFile, cmp.Or(c.KeyFile, c.CertFile))
+	if certFile != "" {
+		pair, err := tls.LoadX509KeyPair(certFile, cmp.Or(keyFile, certFile))
 		if err != nil {
-			return nil, fmt.Errorf("--tls-cert and --tls-key must be a certificate and its unencrypted key, in PEM: %s", err.Error())
+			return nil, fmt.Errorf("%[1]s-cert and %[1]s-key must be a certificate and its unencrypted key, in PEM: %s", prefix, err.Error())
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
