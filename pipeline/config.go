@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
 )
@@ -56,8 +56,10 @@ type Config struct {
 	Security security.Config
 	// Input is copied to Output, which is created if it is missing.
 	Input, Output string
-	// ID says where a record's id is, as for [dedup.ParseRule].
+	// ID says where a record's id is, as for [dedup.ParseSchemaRule].
 	ID []string
+	// Registry has the schemas, if ID has an avro: or proto: part.
+	Registry security.Registry
 	// Window is how close in time two copies must be for one to be dropped. It may be [dedup.Forever].
 	Window time.Duration
 	Scope  Scope
@@ -102,14 +104,14 @@ func (c *Config) logTopic() string   { return group.LogTopic(c.Group) }
 func (c *Config) inboxTopic() string { return group.InboxTopic(c.Group) }
 
 // complete fills in the defaults, and reports every fault.
-func (c *Config) complete() (*dedup.Rule, error) {
+func (c *Config) complete() (*identity.Rule, error) {
 	c.Window = cmp.Or(c.Window, DefaultWindow)
 	c.Group = cmp.Or(c.Group, defaultGroup(c.Input, c.Output))
 	c.CheckpointInterval = cmp.Or(c.CheckpointInterval, DefaultCheckpointInterval)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, DefaultSessionTimeout)
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	rule, err := dedup.ParseRule(c.ID)
+	rule, err := identity.ParseRule(c.ID, c.Registry, c.Logger)
 	faults := []error{err, wire.CheckBrokers(c.Brokers), c.Security.Check(), c.checkNames()}
 	require := func(holds bool, fault string) {
 		if !holds {

@@ -13,13 +13,14 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 // Pipeline is one member of a group.
 type Pipeline struct {
 	config Config
-	rule   *dedup.Rule
+	rule   *identity.Rule
 	meter  meter
 }
 

@@ -10,8 +10,8 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -143,7 +143,7 @@ func (r *rebuild) checkFlags() error {
 	return wire.CheckName("--from", r.From, wire.LongestTopic)
 }
 
-func (r *rebuild) readWithout(rule *dedup.Rule) error {
+func (r *rebuild) readWithout(rule *identity.Rule) error {
 	r.without = map[string][]int{}
 	for i, entry := range r.Without {
 		ids, err := rule.Meanings(splitParts(entry, len(r.ID)))

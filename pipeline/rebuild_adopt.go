@@ -62,7 +62,7 @@ func (a *adoption) noteDeleted(index int32, gone wire.Span) error {
 
 func (a *adoption) adoptChunk(ctx context.Context, chunk wire.Chunk) error {
 	s, d, index := a.session, a.plan.definition, chunk.Partition
-	st, reader, ahead := newStretch(chunk.From, d.Lanes), identity.NewReader(s.rule), time.Now().Add(dedup.MaxAhead).UnixMilli()
+	st, reader, ahead := newStretch(chunk.From, d.Lanes), identity.NewReader(ctx, s.rule), time.Now().Add(dedup.MaxAhead).UnixMilli()
 	defer st.recycle()
 	var tally Rebuilt
 	a.mu.Lock()

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,7 @@ type sampler struct {
 	records, withID, duplicates int
 	setAside                    int // records that a run wrote as duplicates or dead letters
 	bytes                       int
+	unreadable                  error // of the first record whose schema could not be had
 }
 
 // sample tries the rule on a topic, at the given offsets and at its end.
@@ -44,7 +46,7 @@ func (m *member) sample(ctx context.Context, input wire.Topic, starts map[int32]
 	if err != nil {
 		return err
 	}
-	s := &sampler{member: m, topic: input.Name, reader: identity.NewReader(m.rule), keptAt: map[string]int64{}}
+	s := &sampler{member: m, topic: input.Name, reader: identity.NewReader(ctx, m.rule), keptAt: map[string]int64{}}
 	each := max(sampleRecords/int64(input.Partitions), 20)
 	reached := map[int32]int64{}
 	for _, index := range indexes {
@@ -87,7 +89,7 @@ func (s *sampler) read(ctx context.Context, reached, ends map[int32]int64, each 
 }
 
 func (s *sampler) try(partition int32, record *batch.Record) error {
-	if record.Value == nil {
+	if record.Value == nil || s.config.skipsIn(partition).past(record.Offset) != record.Offset && s.topic == s.config.Input {
 		return nil
 	}
 	s.records, s.bytes = s.records+1, s.bytes+len(record.Body)
@@ -95,6 +97,9 @@ func (s *sampler) try(partition int32, record *batch.Record) error {
 		s.setAside++
 	}
 	id, reason, err := s.reader.AppendID(nil, record)
+	if errors.As(err, &dedup.SchemaError{}) && s.unreadable == nil {
+		s.unreadable = fmt.Errorf("cannot read the id at offset %d of %v: %w", record.Offset, wire.Partition{Topic: s.topic, Index: partition}, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -133,6 +138,9 @@ func (s *sampler) judge() error {
 	}
 	if s.setAside == s.records && s.topic != s.config.Input && s.topic != s.config.Output {
 		return fmt.Errorf("topic %q holds duplicates or dead letters, which were not delivered: name a topic of delivered events", s.topic)
+	}
+	if s.withID == 0 && s.config.NoID != NoIDForward && s.unreadable != nil {
+		return s.unreadable
 	}
 	if s.withID == 0 && s.config.NoID != NoIDForward {
 		return fmt.Errorf("none of %d records sampled from topic %q has an id under --id %s\nthey have: %s\n"+

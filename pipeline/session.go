@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -39,7 +40,7 @@ type session struct {
 	workers  map[int32]*worker
 	clocks   atomic.Pointer[dedup.Clocks] // nil until they are known
 	limits   limits
-	oldRule  *dedup.Rule // of the run that is being repaired, if known
+	oldRule  *identity.Rule // of the run that is being repaired, if known
 
 	committer *committer
 	mail      *mail
@@ -103,7 +104,7 @@ func (s *session) begin(ctx context.Context) (inboxEnds map[int32]int64, err err
 	}
 	s.indexes = wire.Indexes(input.Partitions)
 	if repair := s.definition.Repair; repair != nil && repair.ID != nil {
-		if s.oldRule, err = dedup.ParseRule(repair.ID); err != nil {
+		if s.oldRule, err = identity.ParseStoredRule(repair.ID, s.config.Registry, s.log); err != nil {
 			return nil, err
 		}
 	}

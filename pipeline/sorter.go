@@ -21,6 +21,11 @@ type sorter struct {
 
 func (s *sorter) stop(at int64, fault error) { s.st.To, s.st.fault, s.stopped = at, fault, true }
 
+func (s *sorter) stopAt(r *batch.Record, cause error) {
+	s.stop(r.Offset, fmt.Errorf("stopped at offset %d of %v: %w\nto go on without this record, pass --skip %v",
+		r.Offset, s.inputPartition(s.partition), cause, Skip{s.partition, r.Offset, r.Offset}))
+}
+
 func (s *sorter) sortBatch(b batch.Batch, data []byte, clock int64) error {
 	r, records := &s.scratch, b.Records(data)
 	next := max(s.st.From, b.BaseOffset())
@@ -80,7 +85,10 @@ func (s *sorter) sortRecord(r *batch.Record, codec batch.Codec, clock int64) (er
 // withdraw frees the id of a refused record. Another member's lane may have kept it for an earlier session,
 // which did not yet know of the refusal.
 func (s *sorter) withdraw(r *batch.Record, event dedup.Event) {
-	if ids, reason, err := s.reader.AppendID(s.st.ids, r); r.Value != nil && reason == dedup.HasID && err == nil {
+	ids, reason, err := s.reader.AppendID(s.st.ids, r)
+	if errors.As(err, &dedup.SchemaError{}) {
+		s.stopAt(r, err)
+	} else if r.Value != nil && reason == dedup.HasID && err == nil {
 		event.Withdrawn = true
 		s.st.addEvent(s.definition, event, ids)
 	}
@@ -102,8 +110,7 @@ func (s *sorter) sortEvent(r *batch.Record, event dedup.Event, sorted *record) e
 		err = fmt.Errorf("it has no id (%v), and --no-id is fail", reason)
 	}
 	if err != nil {
-		s.stop(r.Offset, fmt.Errorf("stopped at offset %d of %v: %w\nto go on without this record, pass --skip %v",
-			r.Offset, s.inputPartition(s.partition), err, Skip{s.partition, r.Offset, r.Offset}))
+		s.stopAt(r, err)
 		return nil
 	}
 	if reason != dedup.HasID && s.config.NoID == NoIDDeadLetter {

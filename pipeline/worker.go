@@ -51,13 +51,10 @@ func newWorker(s *session, partition int32, home *lane.Lane) *worker {
 	at, _ := home.Position(partition) // a new partition begins at zero
 	w := &worker{
 		session: s, partition: partition, home: home, skips: s.config.skipsIn(partition), chunks: pool.NewQueue[wire.Chunk](),
-		reader: identity.NewReader(s.rule), clock: resumeClock(at.Clock), latest: at.Latest, repairUntil: s.definition.RepairUntil(partition),
+		clock: resumeClock(at.Clock), latest: at.Latest, repairUntil: s.definition.RepairUntil(partition),
 	}
 	if at.Next < w.repairUntil {
 		s.log.Info("repairing: reading old input again, to append what the output lacks", "partition", partition, "from", at.Next, "until", w.repairUntil)
-	}
-	if s.oldRule != nil {
-		w.oldReader = identity.NewReader(s.oldRule)
 	}
 	w.committed.Store(at.Next)
 	w.reached.Store(at.Clock)
@@ -75,6 +72,10 @@ func newWorker(s *session, partition int32, home *lane.Lane) *worker {
 func (w *worker) asks() bool { return w.askers != nil }
 
 func (w *worker) read(ctx context.Context) error {
+	w.reader = identity.NewReader(ctx, w.rule)
+	if w.oldRule != nil {
+		w.oldReader = identity.NewReader(ctx, w.oldRule)
+	}
 	for {
 		chunks, err := w.chunks.Drain(ctx)
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 
 type explainCommand struct {
 	groupFlags
+	registryFlags
 	Position string   `arg:"" optional:"" name:"partition:offset" help:"A record of the input."`
 	Value    []string `sep:"none" env:"-" placeholder:"ID" help:"Ask about an id instead. Repeat it for each part of a composite one."`
 	Payload  bool     `env:"-" help:"Also print the record's value."`
@@ -31,7 +32,7 @@ Examples:
 }
 
 func (c *explainCommand) Run(ctx context.Context, con *console) error {
-	question := admin.Question{ID: c.Value, WithPayload: c.Payload}
+	question := admin.Question{ID: c.Value, WithPayload: c.Payload, Registry: c.registry()}
 	if (c.Position == "") == (len(c.Value) == 0) {
 		return usageError{errors.New("give either PARTITION:OFFSET or --value ID")}
 	}

@@ -14,9 +14,10 @@ import (
 
 // ruleFlags say what a duplicate is.
 type ruleFlags struct {
-	ID     []string   `required:"" sep:"none" placeholder:"PART" help:"Where a record's id is: key, value, header:NAME or json:PATH. Repeat it for a composite id. A,B takes the first that is present."`
+	ID     []string   `required:"" sep:"none" placeholder:"PART" help:"Where a record's id is: key, value, header:NAME, json:PATH, avro:PATH or proto:PATH. Repeat it for a composite id. A,B takes the first that is present."`
 	Window windowFlag `default:"24h" help:"Copies less than this far apart are duplicates: 90s, 24h, 7d or forever."`
 	Scope  string     `placeholder:"topic|partition" help:"Where copies are looked for (default: topic, or partition for a compacted input)."`
+	registryFlags
 }
 
 type windowFlag time.Duration

@@ -20,6 +20,7 @@ import (
 
 type rebuildCommand struct {
 	clusterFlags
+	registryFlags
 	Group  string     `placeholder:"NAME" help:"The group (default: kdedup-INPUT-OUTPUT). The next six flags default to its settings, and change them if they are given."`
 	Input  string     `placeholder:"TOPIC" help:"The topic that the group reads."`
 	Output string     `placeholder:"TOPIC" help:"The topic that it writes."`
@@ -60,7 +61,7 @@ func (c *rebuildCommand) Run(ctx context.Context, con *console) error {
 	began := time.Now()
 	result, err := pipeline.Rebuild(ctx, pipeline.RebuildConfig{
 		Config: pipeline.Config{
-			Brokers: c.Brokers, Security: c.security(), Group: c.Group, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
+			Brokers: c.Brokers, Security: c.security(), Registry: c.registry(), Group: c.Group, Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
 			Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), Lanes: c.Lanes, Start: c.Start,
 			StateDir: c.StateDir, SessionTimeout: c.SessionTimeout, Logger: screen.logger(),
 		},

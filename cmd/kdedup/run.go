@@ -54,7 +54,7 @@ Examples:
 
 func (c *runCommand) config(log *slog.Logger) pipeline.Config {
 	return pipeline.Config{
-		Brokers: c.Brokers, Security: c.security(), Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
+		Brokers: c.Brokers, Security: c.security(), Registry: c.registry(), Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
 		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), AllowKeyOrValueID: c.AllowKeyOrValueID,
 		Duplicates: c.Duplicates, DeadLetter: c.DeadLetter,
 		Group: c.Group, Start: c.Start, Append: c.Append, Lanes: c.Lanes, Skip: c.Skip, UntilEnd: c.UntilEnd,

@@ -24,7 +24,7 @@ func (f *auditFlags) config(con *console) (config audit.Config, removeBar func()
 	_, removeBar = screen.follow("")
 	return audit.Config{
 		Brokers: f.Brokers, Security: f.security(), Input: f.Input, ID: f.ID, Window: time.Duration(f.Window), Scope: pipeline.Scope(f.Scope),
-		TempDir: f.TempDir, Progress: screen.show, Logger: screen.logger(),
+		Registry: f.registry(), TempDir: f.TempDir, Progress: screen.show, Logger: screen.logger(),
 	}, removeBar
 }
 

@@ -19,6 +19,7 @@ import (
 // Group is a connection to one group's cluster.
 type Group struct {
 	group group.Group
+	log   *slog.Logger
 }
 
 // Config names a group. Brokers and Group are required.
@@ -40,11 +41,12 @@ func Connect(ctx context.Context, config Config) (*Group, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	client, err := wire.Connect(ctx, config.Brokers, config.Security, cmp.Or(config.Logger, slog.Default()))
+	log := cmp.Or(config.Logger, slog.Default())
+	client, err := wire.Connect(ctx, config.Brokers, config.Security, log)
 	if err != nil {
 		return nil, err
 	}
-	return &Group{group.Group{Client: client, Name: config.Group}}, nil
+	return &Group{group.Group{Client: client, Name: config.Group}, log}, nil
 }
 
 // Close closes the connections.

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
+	"github.com/kdedup/kdedup/pipeline/security"
 )
 
 // Verdict is what became of a record, or what is known of an id.
@@ -64,6 +66,8 @@ type Question struct {
 	// ID has a text for each part; see [dedup.Rule.Meanings].
 	ID          []string
 	WithPayload bool
+	// Registry is needed for a Position, if the group's id has an avro: or proto: part.
+	Registry security.Registry
 	// Progress, if set, is told how much of the log has been read.
 	Progress func(done, total int64)
 }
@@ -86,9 +90,9 @@ func (g *Group) Explain(ctx context.Context, q Question) (*Explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	rule, err := dedup.ParseRule(d.ID)
+	rule, err := identity.ParseStoredRule(d.ID, q.Registry, g.log)
 	if err != nil {
-		return nil, err
+		return nil, QuestionError{err}
 	}
 	in := &inquiry{Group: g, Question: q, definition: d, rule: rule, answer: Explanation{ID: q.ID, Kept: []Copy{}}}
 	switch {
@@ -106,7 +110,7 @@ type inquiry struct {
 	*Group
 	Question
 	definition *lane.Definition
-	rule       *dedup.Rule
+	rule       *identity.Rule
 	answer     Explanation
 }
 

@@ -39,7 +39,7 @@ func (in *inquiry) fetch(ctx context.Context) (found *subject, err error) {
 	err = in.group.Client.ReadPartition(ctx, p, wire.Span{From: at.Offset, To: at.Offset + 1}, func(chunk wire.Chunk) error {
 		return chunk.Each(func(r *batch.Record) (err error) {
 			if r.Offset == at.Offset {
-				found, err = in.describe(r)
+				found, err = in.describe(ctx, r)
 			}
 			return cmp.Or(err, wire.ErrEnough)
 		})
@@ -50,7 +50,7 @@ func (in *inquiry) fetch(ctx context.Context) (found *subject, err error) {
 	return found, err
 }
 
-func (in *inquiry) describe(r *batch.Record) (s *subject, err error) {
+func (in *inquiry) describe(ctx context.Context, r *batch.Record) (s *subject, err error) {
 	s = &subject{Event: dedup.Event{Time: r.Time, Origin: in.Position}, tombstone: r.Value == nil}
 	in.answer.Time = timeOf(r.Time)
 	if r.Key != nil {
@@ -62,7 +62,7 @@ func (in *inquiry) describe(r *batch.Record) (s *subject, err error) {
 	if in.WithPayload {
 		in.answer.Payload = new(string(r.Value))
 	}
-	reader := identity.NewReader(in.rule)
+	reader := identity.NewReader(ctx, in.rule)
 	if s.ID, s.noID, err = reader.AppendID(nil, r); err == nil {
 		in.answer.ID, err = reader.Spell(r, in.WithPayload)
 	}

@@ -11,8 +11,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
 )
@@ -20,11 +20,12 @@ import (
 // Config is what a scan and a verification share. Brokers, Input and ID are required.
 // Errors name a field by the flag of the kdedup command that sets it.
 type Config struct {
-	// Brokers, Security, Input, ID, Window and Scope are as in [pipeline.Config], and so are their defaults.
+	// Brokers, Security, Input, ID, Registry, Window and Scope are as in [pipeline.Config], and so are their defaults.
 	Brokers  []string
 	Security security.Config
 	Input    string
 	ID       []string
+	Registry security.Registry
 	Window   time.Duration
 	Scope    pipeline.Scope
 
@@ -37,7 +38,7 @@ type Config struct {
 }
 
 func (c *Config) validate() error {
-	_, err := dedup.ParseRule(c.ID)
+	_, err := identity.ParseRule(c.ID, c.Registry, c.Logger)
 	faults := []error{err, wire.CheckBrokers(c.Brokers), c.Security.Check(), wire.CheckName("--input", c.Input, wire.LongestTopic)}
 	if c.Window != 0 && c.Window < time.Millisecond {
 		faults = append(faults, fmt.Errorf("--window is %v, want at least 1ms", c.Window))

@@ -8,15 +8,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/spill"
 )
 
 // job is what the stages of one scan or verification share.
 type job struct {
 	Config
-	rule   *dedup.Rule
+	rule   *identity.Rule
 	window window
 	now    int64
 	space  *spill.Space
@@ -26,7 +26,7 @@ type job struct {
 func newJob(ctx context.Context, config Config, limits spill.Limits) (j *job, err error) {
 	j = &job{Config: config.withDefaults(), now: time.Now().UnixMilli(), seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}}
 	j.window = windowOf(j.Window)
-	if j.rule, err = dedup.ParseRule(j.ID); err != nil {
+	if j.rule, err = identity.ParseRule(j.ID, j.Registry, j.Logger); err != nil {
 		return nil, err
 	}
 	j.space, err = spill.Open(ctx, j.TempDir, limits)

@@ -54,7 +54,7 @@ func (j *job) record(ctx context.Context, s *source, file *spill.File, wanted tr
 	for p, held := range s.ranges {
 		recorders[p] = &recorder{
 			job: j, reel: reel{tape: file.NewTape(), held: held, wholeFrom: held.From},
-			wanted: wanted, reader: identity.NewReader(j.rule), compacted: s.compacted, next: held.From,
+			wanted: wanted, reader: identity.NewReader(ctx, j.rule), compacted: s.compacted, next: held.From,
 		}
 	}
 	advance := j.stage("reading "+s.name, s.offsets())

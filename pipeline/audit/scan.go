@@ -179,7 +179,7 @@ func (c cluster) spell(ctx context.Context, id *RepeatedID, payloads bool) error
 		Handle: func(chunk wire.Chunk) error {
 			return chunk.Each(func(record *batch.Record) (err error) {
 				if record.Offset == at.Offset {
-					id.Parts, err = identity.NewReader(c.rule).Spell(record, payloads)
+					id.Parts, err = identity.NewReader(ctx, c.rule).Spell(record, payloads)
 				}
 				return cmp.Or(err, wire.ErrEnough)
 			})

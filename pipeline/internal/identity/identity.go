@@ -2,7 +2,10 @@
 package identity
 
 import (
+	"context"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
@@ -10,14 +13,17 @@ import (
 
 // Reader does not allocate. It is for one goroutine.
 type Reader struct {
-	rule         *dedup.Rule
-	needsHeaders bool
-	record       dedup.Record
+	reader                    *dedup.Reader
+	needsHeaders, hasRegistry bool
+	record                    dedup.Record
 }
 
-// NewReader returns a reader for a rule.
-func NewReader(rule *dedup.Rule) *Reader {
-	return &Reader{rule: rule, needsHeaders: rule.NeedsHeaders()}
+// NewReader returns a reader for a rule. It waits for a Schema Registry that is away until ctx ends.
+func NewReader(ctx context.Context, rule *Rule) *Reader {
+	return &Reader{
+		reader:       rule.NewReader(&schemas{ctx: ctx, registry: rule.registry, known: map[dedup.SchemaID]answer{}}),
+		needsHeaders: rule.NeedsHeaders(), hasRegistry: rule.registry != nil,
+	}
 }
 
 func (r *Reader) load(record *batch.Record, withHeaders bool) error {
@@ -34,25 +40,30 @@ func (r *Reader) load(record *batch.Record, withHeaders bool) error {
 	return nil
 }
 
-// AppendID is [dedup.Rule.AppendID]. A record whose headers are malformed is an error.
+// AppendID is [dedup.Reader.AppendID]. A record whose headers are malformed is an error.
 func (r *Reader) AppendID(dst dedup.ID, record *batch.Record) (dedup.ID, dedup.NoID, error) {
 	if err := r.load(record, r.needsHeaders); err != nil {
 		return dst, dedup.HasID, err
 	}
-	id, reason := r.rule.AppendID(dst, &r.record)
-	return id, reason, nil
+	return r.reader.AppendID(dst, &r.record)
 }
 
-// Fields is [dedup.Fields].
+// Fields is [dedup.Reader.Fields], for showing to the user.
 func (r *Reader) Fields(record *batch.Record) ([]string, error) {
 	if err := r.load(record, true); err != nil {
 		return nil, err
 	}
-	return dedup.Fields(&r.record), nil
+	fields := r.reader.Fields(&r.record)
+	if !r.hasRegistry && dedup.Framed(&r.record) && !slices.ContainsFunc(fields, func(f string) bool { return strings.HasPrefix(f, "json:") }) {
+		fields = append(fields, "and perhaps avro: or proto: fields, which --registry-url would show")
+	}
+	return fields, nil
 }
 
-// Spell is [dedup.Rule.Spell].
+// Spell is [dedup.Reader.Spell].
 func (r *Reader) Spell(record *batch.Record, withPayload bool) ([]string, error) {
-	err := r.load(record, r.needsHeaders)
-	return r.rule.Spell(&r.record, withPayload), err
+	if err := r.load(record, r.needsHeaders); err != nil {
+		return nil, err
+	}
+	return r.reader.Spell(&r.record, withPayload)
 }

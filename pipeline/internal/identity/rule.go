@@ -20,10 +20,16 @@ type Rule struct {
 
 // ParseRule checks a rule and the settings of its registry. It makes no connection.
 func ParseRule(parts []string, config security.Registry, log *slog.Logger) (*Rule, error) {
-	parsed, err := dedup.ParseSchemaRule(parts)
-	if err == nil && parsed.NeedsSchemas() && len(config.URLs) == 0 {
-		err = errNoRegistry
+	rule, err := ParseStoredRule(parts, config, log)
+	if err == nil && rule.NeedsSchemas() && rule.registry == nil {
+		return nil, errNoRegistry
 	}
+	return rule, err
+}
+
+// ParseStoredRule is ParseRule for a rule that may never meet a record. The lack of a registry is an error only if it does.
+func ParseStoredRule(parts []string, config security.Registry, log *slog.Logger) (*Rule, error) {
+	parsed, err := dedup.ParseSchemaRule(parts)
 	if err = errors.Join(err, config.Check()); err != nil {
 		return nil, err
 	}
@@ -48,6 +54,9 @@ type answer struct {
 }
 
 func (s *schemas) Schema(id dedup.SchemaID) (*dedup.Schema, error) {
+	if s.registry == nil {
+		return nil, errNoRegistry
+	}
 	a, asked := s.known[id]
 	if !asked {
 		a.schema, a.err = s.registry.Schema(s.ctx, id)
