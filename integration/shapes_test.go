@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -23,6 +25,7 @@ func TestShapesOfInput(t *testing.T) {
 		{"one-record batches", 1000, workload.Spec{Partitions: 4, Duplicates: 0.2, BatchRecords: 1}},
 		{"800 kB values", 24, workload.Spec{Partitions: 2, Duplicates: 0.3, ValueSize: workload.MaxValueSize, Codec: workload.None}},
 		{"95 percent duplicates", 20_000, workload.Spec{Partitions: 4, Duplicates: 0.95, Scatter: true}},
+		{"big batches, few with a duplicate", 20_000, workload.Spec{Partitions: 2, Duplicates: 0.0003, ValueSize: 540, Codec: workload.Mixed, TransactionRecords: 4000, Aborts: 0.2}},
 		{"transactions with aborts", 5000, workload.Spec{Partitions: 4, Duplicates: 0.3, Scatter: true, TransactionRecords: 200, Aborts: 0.3}},
 	}
 	for _, codec := range []workload.Codec{workload.None, workload.Gzip, workload.Snappy, workload.LZ4, workload.Zstd, workload.Mixed} {
@@ -38,6 +41,40 @@ func TestShapesOfInput(t *testing.T) {
 				member := j.runToEnd()
 				wantCounted(t, load.wantExactlyOnce(), member)
 			})
+		})
+	}
+}
+
+// A big batch with nothing to drop is passed on still compressed, unless that would change what the output holds.
+func TestBigBatchesWithNoDuplicate(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		input, output cluster.Config
+		flags         []string
+		from          int
+	}{
+		"as it is":               {},
+		"with broker timestamps": {input: cluster.Config{"message.timestamp.type": "LogAppendTime"}},
+		"over the output's size": {output: cluster.Config{"max.message.bytes": smallLimit}},
+		"partly skipped":         {flags: []string{"--skip", "0:0-9"}, from: 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if c.input != nil && onKfake {
+				t.Skip("kfake does not stamp records")
+			}
+			j := newJob(t)
+			j.kafka.CreateTopic(j.input, 1, c.input)
+			j.kafka.CreateTopic(j.output, 1, c.output)
+			records := make([]*kgo.Record, 500)
+			for i := range records {
+				records[i] = &kgo.Record{Value: fmt.Appendf(nil, `{"id":%d,"pad":%1000d}`, i, i), Timestamp: time.Now().Add(-time.Duration(i) * time.Second)}
+			}
+			j.kafka.Produce(j.input, records...)
+			j.runToEnd(c.flags...)
+			if got, want := describe(j.kafka.Read(j.output)), describe(j.kafka.Read(j.input)[c.from:]); got != want {
+				t.Errorf("the output differs from the input; they begin\n%.300s\n%.300s", got, want)
+			}
 		})
 	}
 }

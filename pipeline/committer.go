@@ -38,7 +38,7 @@ type committer struct {
 
 func newCommitter(s *session) *committer {
 	s.transactionBytes.CompareAndSwap(0, leastTransaction)
-	return &committer{session: s, wake: make(chan struct{}, 1), open: newTransaction(s.transactionBytes.Load())}
+	return &committer{session: s, wake: make(chan struct{}, 1), open: newTransaction(s)}
 }
 
 // resize keeps transactions well inside their timeout on a slow link or under a quota, and lets them grow otherwise.
@@ -148,7 +148,7 @@ func (c *committer) closeOpen(lanes []*lane.Lane) (t *transaction, changes []lan
 	clocks.Wall = time.Now().UnixMilli()
 	c.gate.Lock()
 	defer c.gate.Unlock()
-	t, c.open = c.open, newTransaction(c.transactionBytes.Load())
+	t, c.open = c.open, newTransaction(c.session)
 	close(t.closed)
 	changes = make([]lane.Change, len(lanes))
 	for i, l := range lanes {

@@ -23,9 +23,13 @@ func (w *worker) cut(chunk *wire.Chunk) (*stretch, error) {
 		if err := sorter.sortBatch(b, st.data[start:w.spans[i]], w.clock.read(wall)); err != nil {
 			return nil, err
 		}
-		if start = w.spans[i]; sorter.stopped {
+		if sorter.stopped {
 			break
 		}
+		if w.worthReusing(b, w.spans[i]-start) && len(st.records)-first == b.Count() {
+			st.intact = append(st.intact, intactBatch{b.Reuse(), first})
+		}
+		start = w.spans[i]
 		if own := st.records[first:]; len(own) > 0 && batchTime(own) != batch.NoTime {
 			w.clock.observe(batchTime(own))
 			w.reached.Store(min(batchTime(own), wall))
@@ -34,6 +38,11 @@ func (w *worker) cut(chunk *wire.Chunk) (*stretch, error) {
 	st.position = lane.Position{Next: st.To, Clock: w.clock.read(wall), Latest: w.latest}
 	chunk.From = st.To
 	return st, nil
+}
+
+// worthReusing leaves out small batches, which cost the broker and the link more than merging them costs us.
+func (w *worker) worthReusing(b batch.Batch, unpackedSize int) bool {
+	return unpackedSize >= batchBytes/4 && b.Codec() != batch.None && len(b) <= w.limits.batches[toOutput] && b.Reusable()
 }
 
 // unpack decompresses batches until the stretch is full. Nothing points into its data yet, so that may move.

@@ -23,15 +23,31 @@ type outputs [destinations]output
 type output struct {
 	builder batch.Builder
 	open    wire.Span // the input offsets in builder
-	batches []batch.Batch
-	sources []wire.Span // of each batch
+	batches []*outputBatch
+}
+
+type outputBatch struct {
+	batch.Batch // set once the transaction's writers are done
+	source      wire.Span
 }
 
 // add returns the size of what it has added, before compression.
-func (out *outputs) add(w *worker, st *stretch) (added int) {
+func (out *outputs) add(t *transaction, w *worker, st *stretch) (added int) {
 	// A batch for each record shows which one a topic refuses.
 	singly := slices.ContainsFunc(w.suspects, func(s Skip) bool { return s.Partition == w.partition && s.From < st.To && st.From <= s.To })
-	for i := range st.records {
+	intact := st.intact
+	for i := 0; i < len(st.records); i++ {
+		if len(intact) > 0 && intact[0].first == i {
+			b, records := &intact[0], st.records[i:i+intact[0].Count()]
+			intact = intact[1:]
+			if size, all := allKept(records); all && !singly {
+				o := &out[toOutput]
+				o.finish(t, w.limits.batches[toOutput])
+				o.batches = append(o.batches, &outputBatch{b.Batch, wire.Span{From: records[0].offset, To: records[len(records)-1].offset + 1}})
+				b.Batch, added, i = nil, added+size, i+len(records)-1
+				continue
+			}
+		}
 		r := &st.records[i]
 		body := r.body
 		if r.to != toOutput {
@@ -42,7 +58,7 @@ func (out *outputs) add(w *worker, st *stretch) (added int) {
 		}
 		o, limit := &out[r.to], min(w.limits.batches[r.to], batchBytes)
 		if singly || !o.builder.Fits(body, limit) {
-			o.finish(w.limits.batches[r.to])
+			o.finish(t, w.limits.batches[r.to])
 		}
 		if o.builder.Size() == 0 {
 			if o.open.From = r.offset; r.to == toOutput && !singly {
@@ -55,9 +71,31 @@ func (out *outputs) add(w *worker, st *stretch) (added int) {
 	return added
 }
 
-func (o *output) finish(limit int) {
-	if o.builder.Size() > 0 {
-		o.batches, o.sources = append(o.batches, o.builder.Finish(limit)), append(o.sources, o.open)
+func allKept(records []record) (size int, all bool) {
+	for i := range records {
+		if records[i].to != toOutput {
+			return 0, false
+		}
+		size += len(records[i].body)
+	}
+	return size, true
+}
+
+// finish compresses the open batch: on another core if one is idle, so that a single partition can use them all.
+func (o *output) finish(t *transaction, limit int) {
+	if o.builder.Size() == 0 {
+		return
+	}
+	builder, finished := o.builder, &outputBatch{source: o.open}
+	o.builder, o.batches = batch.Builder{}, append(o.batches, finished)
+	select {
+	case t.cores <- struct{}{}:
+		t.writers.Go(func() {
+			finished.Batch = builder.Finish(limit)
+			<-t.cores
+		})
+	default:
+		finished.Batch = builder.Finish(limit)
 	}
 }
 

@@ -45,7 +45,7 @@ type session struct {
 	committer *committer
 	mail      *mail
 	stretches *pool.Budget
-	cores     chan struct{} // bounds the stretches being made, since a budget only knows their size afterwards
+	cores     chan struct{} // one for each stretch being made, whose size a budget only knows afterwards, or batch being compressed
 }
 
 func (s *session) work(ctx context.Context) error {

@@ -22,6 +22,7 @@ type stretch struct {
 	wire.Span
 	data    []byte // pooled; records point into it
 	records []record
+	intact  []intactBatch
 	ids     dedup.ID
 	events  [][]dedup.Event // by lane
 
@@ -43,6 +44,12 @@ type record struct {
 	original     dedup.Origin // of a duplicate
 }
 
+// intactBatch is a big input batch, still compressed. If all its records are kept, it need not be compressed again.
+type intactBatch struct {
+	batch.Batch     // pooled; nil once a transaction has taken it
+	first       int // its first record's index in the stretch
+}
+
 var spareStretches sync.Pool
 
 func newStretch(from int64, lanes int32) *stretch {
@@ -54,17 +61,24 @@ func newStretch(from int64, lanes int32) *stretch {
 	for i := range events {
 		events[i] = events[i][:0]
 	}
-	*st = stretch{Span: wire.Span{From: from, To: from}, records: st.records[:0], ids: st.ids[:0], events: events}
+	*st = stretch{Span: wire.Span{From: from, To: from}, records: st.records[:0], intact: st.intact[:0], ids: st.ids[:0], events: events}
 	return st
 }
 
 // size is what the stretch takes of the memory budget.
-func (st *stretch) size() int {
-	return cap(st.data) + cap(st.ids) + cap(st.records)*int(unsafe.Sizeof(record{})+unsafe.Sizeof(dedup.Event{}))
+func (st *stretch) size() (size int) {
+	for _, b := range st.intact {
+		size += cap(b.Batch)
+	}
+	return size + cap(st.data) + cap(st.ids) + cap(st.records)*int(unsafe.Sizeof(record{})+unsafe.Sizeof(dedup.Event{}))
 }
 
 func (st *stretch) recycle() {
 	pool.Put(st.data)
+	for _, b := range st.intact {
+		pool.Put(b.Batch)
+	}
+	clear(st.intact)
 	clear(st.records) // or they would keep the data alive after the pool has let go of it
 	st.data = nil
 	spareStretches.Put(st)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
@@ -34,7 +33,7 @@ func (m *member) describe(ctx context.Context, name string) (t topic, err error)
 	return t, err
 }
 
-func (t topic) compacted() bool { return strings.Contains(t.settings["cleanup.policy"], "compact") }
+func (t topic) compacted() bool { return wire.Compacts(t.settings) }
 
 func (t topic) batchLimit() int {
 	const kafkaDefault = 1<<20 + 12

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -18,7 +15,8 @@ import (
 type transaction struct {
 	closed  chan struct{}
 	writers sync.WaitGroup
-	size    atomic.Int64 // of its records before compression
+	cores   chan struct{} // the session's
+	size    atomic.Int64  // of its records before compression
 	limit   int64
 	behind  atomic.Bool // some partition had more input waiting
 
@@ -30,8 +28,10 @@ type transaction struct {
 	sources map[wire.Partition][]Skip // the input in each batch that is written
 }
 
-func newTransaction(limit int64) *transaction {
-	return &transaction{limit: limit, closed: make(chan struct{}), outputs: map[int32]*outputs{}, sources: map[wire.Partition][]Skip{}}
+func newTransaction(s *session) *transaction {
+	return &transaction{
+		limit: s.transactionBytes.Load(), cores: s.cores, closed: make(chan struct{}), outputs: map[int32]*outputs{}, sources: map[wire.Partition][]Skip{},
+	}
 }
 
 func (t *transaction) hasRoom() bool { return t.size.Load() < t.limit }
@@ -46,7 +46,7 @@ func (t *transaction) add(w *worker, st *stretch) {
 		t.outputs[w.partition] = out
 	}
 	t.mu.Unlock()
-	t.size.Add(int64(out.add(w, st)))
+	t.size.Add(int64(out.add(t, w, st)))
 	if st.behind {
 		t.behind.Store(true)
 	}
@@ -55,29 +55,24 @@ func (t *transaction) add(w *worker, st *stretch) {
 // finish waits for the writers, and adds their batches to writes.
 func (t *transaction) finish(l *limits, writes wire.Writes) error {
 	t.writers.Wait()
-	var compressing errgroup.Group
-	compressing.SetLimit(runtime.GOMAXPROCS(0))
 	for _, out := range t.outputs {
-		compressing.Go(func() error {
-			for to := range out {
-				out[to].finish(l.batches[to])
-			}
-			return nil
-		})
+		for to := range out {
+			out[to].finish(t, l.batches[to])
+		}
 	}
-	err := compressing.Wait()
+	t.writers.Wait()
 	for index, out := range t.outputs {
 		for to := range out {
-			for i, b := range out[to].batches {
+			for _, b := range out[to].batches {
 				p := wire.Partition{Topic: l.topics[to].Name, Index: index}
 				if destination(to) != toOutput {
 					p.Index %= l.topics[to].Partitions
 				}
-				writes[p], t.sources[p] = append(writes[p], b), append(t.sources[p], skipOf(index, out[to].sources[i]))
+				writes[p], t.sources[p] = append(writes[p], b.Batch), append(t.sources[p], skipOf(index, b.source))
 			}
 		}
 	}
-	return errors.Join(err, t.spoilt)
+	return t.spoilt
 }
 
 // explain traces a refused batch back to the input record that caused it. That may take another attempt.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"github.com/kdedup/kdedup/pipeline"
@@ -70,7 +69,7 @@ func (c cluster) open(ctx context.Context, flag, name string, end int64) (*sourc
 	} else if err != nil {
 		return nil, err
 	}
-	s := &source{name: name, replication: int(topic.Replication), compacted: strings.Contains(settings["cleanup.policy"], "compact")}
+	s := &source{name: name, replication: int(topic.Replication), compacted: wire.Compacts(settings)}
 	starts, err := c.Offsets(ctx, name, wire.Indexes(topic.Partitions), wire.Start)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
 )
 
 // Where the fields of a batch's header lie.
@@ -29,7 +31,8 @@ const (
 )
 
 const (
-	magic = 2
+	magic         = 2
+	noLeaderEpoch = ^uint32(0)
 
 	codecMask       = 0x07
 	isLogAppendTime = 0x08
@@ -128,7 +131,21 @@ type Producer struct {
 // NoProducer writes outside any transaction.
 var NoProducer = Producer{ID: -1, Epoch: -1}
 
-// Sign makes a batch from [Builder.Finish] ready to send.
+// Reusable reports whether a checked batch can be produced as it is. One that compaction has thinned cannot,
+// nor one whose records' times are the broker's, since those are not in the records.
+func (b Batch) Reusable() bool {
+	return b.attributes()&^(codecMask|isTransactional) == 0 && int64(b.Count()) == b.NextOffset()-b.BaseOffset()
+}
+
+// Reuse returns a reusable batch's copy, in a pooled buffer.
+func (b Batch) Reuse() Batch {
+	out := append(pool.Get(len(b)), b...)
+	big.PutUint64(out[atBaseOffset:], 0)
+	big.PutUint32(out[atLeaderEpoch:], noLeaderEpoch)
+	return out
+}
+
+// Sign makes a batch from [Builder.Finish] or [Batch.Reuse] ready to send.
 func (b Batch) Sign(producer Producer, sequence int32) {
 	attributes := b.attributes() & codecMask
 	if producer != NoProducer {

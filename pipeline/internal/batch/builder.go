@@ -67,7 +67,7 @@ func (b *Builder) Finish(limit int) Batch {
 	clear(out[:HeaderSize])
 	copy(out[HeaderSize:], payload)
 	big.PutUint32(out[atLength:], uint32(len(out)-atLeaderEpoch))
-	big.PutUint32(out[atLeaderEpoch:], ^uint32(0))
+	big.PutUint32(out[atLeaderEpoch:], noLeaderEpoch)
 	out[atMagic] = magic
 	big.PutUint16(out[atAttributes:], uint16(codec))
 	big.PutUint32(out[atLastOffsetDelta:], uint32(b.count-1))

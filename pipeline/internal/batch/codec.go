@@ -66,8 +66,8 @@ var (
 	lz4Readers  = recycled[lz4.Reader]{make: func() *lz4.Reader { return lz4.NewReader(nil) }}
 	lz4Writers  = recycled[lz4.Writer]{make: func() *lz4.Writer {
 		w := lz4.NewWriter(nil)
-		// On blocks of this size the reference algorithm is a quarter faster than the default, for the same ratio.
-		return must(w, w.Apply(lz4.CompressionLevelOption(lz4.CCompatFast), lz4.BlockSizeOption(lz4.Block256Kb), lz4.ChecksumOption(false)))
+		// The block size of Kafka's own producer, and the fastest to write.
+		return must(w, w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.ChecksumOption(false)))
 	}}
 	zstdReader = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(MaxUnpacked)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -33,6 +34,11 @@ func (c *Client) Settings(ctx context.Context, topic string) (map[string]string,
 		}
 		return c.atAnyBroker(ctx, describe)
 	})
+}
+
+// Compacts reports whether a topic with these settings is compacted.
+func Compacts(settings map[string]string) bool {
+	return strings.Contains(settings["cleanup.policy"], "compact")
 }
 
 // CreateTopic makes a topic, unless another client just has, and returns it as it then is.
