@@ -1,13 +1,11 @@
 package simulation
 
 import (
-	"encoding/json"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
+
+	"github.com/kdedup/kdedup/integration/overlay"
 )
 
 // brokenRules are edits to the product, each of which takes away one rule of the design.
@@ -47,32 +45,16 @@ func TestEachBrokenRuleIsCaught(t *testing.T) {
 	}
 	for _, c := range brokenRules {
 		t.Run(c.rule, func(t *testing.T) {
-			path, err := filepath.Abs(c.file)
-			noError(t, err)
-			source, err := os.ReadFile(path)
-			noError(t, err)
-			if strings.Count(string(source), c.sound) != 1 {
-				t.Fatalf("%s no longer has %q once; update the edit", c.file, c.sound)
+			plan, err := overlay.Write(t.TempDir(), overlay.Edit{File: c.file, Old: c.sound, New: c.broken})
+			if err != nil {
+				t.Fatal(err)
 			}
-			edited, overlay := filepath.Join(t.TempDir(), "edited.go"), filepath.Join(t.TempDir(), "overlay.json")
-			noError(t, os.WriteFile(edited, []byte(strings.Replace(string(source), c.sound, c.broken, 1)), 0o600))
-			plan, err := json.Marshal(map[string]map[string]string{"Replace": {path: edited}})
-			noError(t, err)
-			noError(t, os.WriteFile(overlay, plan, 0o600))
-
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-race=false", "-vet=off", "-overlay", overlay, "-run", "TestTheContractHolds", ".", "-seeds=1000").CombinedOutput()
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-race=false", "-vet=off", "-overlay", plan, "-run", "TestTheContractHolds", ".", "-seeds=1000").CombinedOutput()
 			caught := regexp.MustCompile(`seed \d+: .{0,80}(` + c.fault + `)`).Find(output)
 			if caught == nil {
 				t.Fatalf("want a seed that fails with %s, got:\n%s", c.fault, output)
 			}
 			t.Logf("%s", caught)
 		})
-	}
-}
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }
