@@ -3,7 +3,6 @@ package cluster
 
 import (
 	"context"
-	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -14,16 +13,18 @@ import (
 
 // Client serves one test.
 type Client struct {
-	t       testing.TB
+	t       await.T
 	brokers []string
+	client  *kgo.Client
 	admin   *kadm.Client
 }
 
 // Connect returns a client that lasts until the test ends.
-func Connect(t testing.TB, brokers []string) *Client {
+func Connect(t await.T, brokers []string) *Client {
 	t.Helper()
 	c := &Client{t: t, brokers: brokers}
-	c.admin = kadm.NewClient(c.connect())
+	c.client = c.connect()
+	c.admin = kadm.NewClient(c.client)
 	return c
 }
 

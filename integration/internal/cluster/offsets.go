@@ -49,12 +49,12 @@ func (c *Client) Stable(topic string) Offsets {
 	return c.list(c.admin.ListCommittedOffsets, topic)
 }
 
-// AwaitStable waits until no transaction is open in a topic. Markers arrive a moment after a commit or abort returns.
+// AwaitStable waits for the end of the transactions that are open in a topic. Markers arrive a moment after a commit or abort returns.
 func (c *Client) AwaitStable(topic string) {
 	c.t.Helper()
+	ends := c.Ends(topic)
 	await.Until(c.t, "the transactions in "+topic+" to end", func() error {
-		stable := c.Stable(topic)
-		if ends := c.Ends(topic); !stable.Reached(ends) {
+		if stable := c.Stable(topic); !stable.Reached(ends) {
 			return fmt.Errorf("it is stable up to %v of %v", stable, ends)
 		}
 		return nil

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+
+	"github.com/kdedup/kdedup/integration/overlay"
 )
 
 // Binaries are the paths of kdedup's builds.
@@ -25,6 +27,15 @@ func Build(dir string) (Binaries, error) {
 	}
 	checked := fast + "-race"
 	return Binaries{Checked: checked, Fast: fast}, build(checked, "CGO_ENABLED=1", "-race")
+}
+
+// BuildEdited compiles kdedup to path, with the edits laid over its source.
+func BuildEdited(path string, edits ...overlay.Edit) error {
+	plan, err := overlay.Write(path+"-source", edits...)
+	if err != nil {
+		return err
+	}
+	return build(path, "CGO_ENABLED=0", "-overlay", plan)
 }
 
 func build(path, cgo string, flags ...string) error {

@@ -2,6 +2,7 @@ package process
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,16 +48,17 @@ func (p *Process) wantError(status int, words []string) {
 // Logged counts the lines of stderr that have all the given words.
 func (p *Process) Logged(words ...string) int {
 	count := 0
-lines:
 	for line := range strings.Lines(p.Log()) {
-		for _, word := range words {
-			if !strings.Contains(line, word) {
-				continue lines
-			}
+		if HasAll(line, words) {
+			count++
 		}
-		count++
 	}
 	return count
+}
+
+// HasAll reports whether a line has all the given words.
+func HasAll(line string, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(line, word) })
 }
 
 // WantLogged requires a line of stderr that has all the given words.

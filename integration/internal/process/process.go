@@ -32,12 +32,8 @@ func Start(t testing.TB, command ...string) *Process {
 // StartWithStdin is Start for a command that reads. A nil stdin is the null device.
 func StartWithStdin(t testing.TB, stdin io.Reader, command ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, cmd: exec.Command(command[0], command[1:]...), exited: make(chan struct{})}
+	p := &Process{t: t, cmd: Command(command...), exited: make(chan struct{})}
 	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = stdin, &p.stdout, &p.stderr
-	p.cmd.SysProcAttr = dieWithParent()
-	// kdedup would take the developer's own KDEDUP_* variables as flags.
-	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KDEDUP_") })
-	p.cmd.Env = append(p.cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -47,6 +43,16 @@ func StartWithStdin(t testing.TB, stdin io.Reader, command ...string) *Process {
 	}()
 	t.Cleanup(p.finish)
 	return p
+}
+
+// Command prepares a command that does not outlive this process.
+func Command(command ...string) *exec.Cmd {
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.SysProcAttr = dieWithParent()
+	// kdedup would take the developer's own KDEDUP_* variables as flags.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KDEDUP_") })
+	cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	return cmd
 }
 
 func (p *Process) finish() {

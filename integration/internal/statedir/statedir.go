@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/kdedup/kdedup/integration/internal/await"
 )
 
 // File is a file with something in it.
@@ -16,7 +18,7 @@ type File struct {
 }
 
 // Files lists the non-empty files below dir, by path. A member may be changing them meanwhile.
-func Files(t testing.TB, dir string) []File {
+func Files(t await.T, dir string) []File {
 	t.Helper()
 	var files []File
 	err := filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
@@ -35,7 +37,7 @@ func Files(t testing.TB, dir string) []File {
 }
 
 // Size is the number of bytes in the files below dir.
-func Size(t testing.TB, dir string) int64 {
+func Size(t await.T, dir string) int64 {
 	t.Helper()
 	var size int64
 	for _, file := range Files(t, dir) {
@@ -48,7 +50,7 @@ func Size(t testing.TB, dir string) int64 {
 type Damage func(path string) error
 
 // Apply spoils every file below dir. There must be some, or the fault would be no fault.
-func (d Damage) Apply(t testing.TB, dir string) {
+func (d Damage) Apply(t await.T, dir string) {
 	t.Helper()
 	files := Files(t, dir)
 	if len(files) == 0 {
@@ -71,6 +73,25 @@ var (
 	// FlipBit changes one bit in the middle, where only a checksum notices.
 	FlipBit = rewrite(func(b []byte) []byte { b[len(b)/2] ^= 0x10; return b })
 )
+
+// FlipBits changes a bit in every 4 KiB, in place, so it suits a file that a member has open.
+func FlipBits(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		b := make([]byte, 1)
+		for at := min(info.Size()/2, 300); at < info.Size() && err == nil; at += 4096 {
+			if _, err = file.ReadAt(b, at); err == nil {
+				b[0] ^= 0x10
+				_, err = file.WriteAt(b, at)
+			}
+		}
+	}
+	return errors.Join(err, file.Close())
+}
 
 func rewrite(change func([]byte) []byte) Damage {
 	return func(path string) error {

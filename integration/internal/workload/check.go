@@ -36,7 +36,7 @@ func (w *Workload) Check(ctx context.Context, output string, rules Rules) (Repor
 	if rules.Scope != TopicScope && rules.Scope != PartitionScope {
 		return Report{}, fmt.Errorf("scope is %q, want topic or partition", rules.Scope)
 	}
-	if err := w.failure(); err != nil {
+	if err := w.Err(); err != nil {
 		return Report{}, fmt.Errorf("the input is unknown after a failed send: %w", err)
 	}
 	c := newChecker(w.snapshot(), rules)

@@ -34,6 +34,7 @@
 // Under the race detector a million records take about a minute of CPU to send
 // and check, much of it in lz4. [Snappy] nearly halves that.
 //
-// Calls that send must not overlap, and after one fails the workload cannot be
-// checked. [Workload.Sent] and [Workload.Record] are safe at any time.
+// A transaction that Kafka fails is settled by a new producer, and counts as it
+// turned out. Calls that send must not overlap, and after one fails the workload
+// cannot be checked. [Workload.Sent] and [Workload.Record] are safe at any time.
 package workload

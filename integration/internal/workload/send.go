@@ -10,15 +10,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const (
-	chunkBytes = 8 << 20              // of values in memory at once
-	linger     = 5 * time.Millisecond // between sends at a rate, as in Kafka's own producer
-)
+const chunkBytes = 8 << 20 // of values in memory at once
 
 // Send sends the next count records as fast as Kafka takes them. It returns
 // once they are acknowledged and no transaction is open.
 func (w *Workload) Send(ctx context.Context, count int) error {
-	if err := w.failure(); err != nil {
+	if err := w.Err(); err != nil {
 		return err
 	}
 	for count > 0 {
@@ -30,10 +27,10 @@ func (w *Workload) Send(ctx context.Context, count int) error {
 			next.to = from + min(count, w.spec.TransactionRecords)
 			d := newDice(w.spec.Seed, forAbort, from)
 			aborted = d.chance(w.spec.Aborts)
-			err = w.transact(ctx, next, aborted)
+			aborted, err = w.transact(ctx, next, aborted)
 		} else {
 			next.to = from + min(count, w.chunkRecords())
-			err = w.produce(ctx, next)
+			_, err = w.produce(ctx, next)
 		}
 		if err := w.settle(next, aborted, err); err != nil {
 			return err
@@ -78,7 +75,7 @@ func (w *Workload) pace(ctx context.Context, count, perSecond int, stopped <-cha
 		return fmt.Errorf("rate is %d, want at least 1 record a second", perSecond)
 	}
 	began := time.Now()
-	ticker := time.NewTicker(linger)
+	ticker := time.NewTicker(w.spec.Linger)
 	defer ticker.Stop()
 	for sent := 0; sent < count; {
 		select {
@@ -115,21 +112,10 @@ func (w *Workload) settle(next span, aborted bool, err error) error {
 
 func (w *Workload) chunkRecords() int { return chunkBytes / w.spec.ValueSize }
 
-func (w *Workload) transact(ctx context.Context, records span, abort bool) error {
-	if err := w.producer.BeginTransaction(); err != nil {
-		return err
-	}
-	for from := records.from; from < records.to; from += w.chunkRecords() {
-		if err := w.produce(ctx, span{from, min(records.to, from+w.chunkRecords())}); err != nil {
-			return err
-		}
-	}
-	return w.producer.EndTransaction(ctx, kgo.TransactionEndTry(!abort))
-}
-
 // produce writes a chunk in rounds. A round flushes at most BatchRecords to
 // each partition, which is the only way to bound a kgo batch by its count.
-func (w *Workload) produce(ctx context.Context, chunk span) error {
+// It returns the first record, with its offset.
+func (w *Workload) produce(ctx context.Context, chunk span) (*kgo.Record, error) {
 	s := w.snapshot()
 	records := make([]kgo.Record, chunk.to-chunk.from)
 	queued := make([]int, w.spec.Partitions)
@@ -153,11 +139,11 @@ func (w *Workload) produce(ctx context.Context, chunk span) error {
 			w.producer.Produce(ctx, r, outcome.Promise())
 		}
 		if err := w.producer.Flush(ctx); err != nil {
-			return err
+			return nil, err
 		}
 		if err := outcome.Err(); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return &records[0], nil
 }

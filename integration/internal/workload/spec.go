@@ -27,8 +27,13 @@ type Spec struct {
 	// Scatter sends each copy to a random partition instead of its original's.
 	Scatter bool
 
-	NoKey      bool // leave keys null
-	NoIDHeader bool // leave out the header "id"
+	// Edge, if set, aims a quarter of the copies less than this long after their
+	// originals, and a quarter within 2 % of it on either side. Set it to the window.
+	Edge time.Duration
+
+	NoKey       bool // leave keys null
+	SequenceKey bool // key each record by its sequence number, so that compaction removes no committed one
+	NoIDHeader  bool // leave out the header "id"
 
 	Codec        Codec // default LZ4
 	BatchRecords int   // most records in a batch; by default, what fits in 1 MB
@@ -43,6 +48,9 @@ type Spec struct {
 	// in which case the copy is the event's first appearance.
 	TransactionRecords int
 	Aborts             float64 // share of the transactions that abort
+
+	// Linger is the least time between sends at a rate; default 5 ms, as in Kafka's own producer.
+	Linger time.Duration
 }
 
 func (s Spec) withDefaults() Spec {
@@ -50,6 +58,7 @@ func (s Spec) withDefaults() Spec {
 	s.ValueSize = cmp.Or(s.ValueSize, 540)
 	s.Codec = cmp.Or(s.Codec, LZ4)
 	s.Step = cmp.Or(s.Step, 100*time.Microsecond)
+	s.Linger = cmp.Or(s.Linger, 5*time.Millisecond)
 	if s.Start.IsZero() {
 		s.Start = time.Now().Add(-time.Hour)
 	}
@@ -72,6 +81,7 @@ func (s Spec) Validate() error {
 		fmt.Sprintf("share of duplicates is %v, want 0 to %v", s.Duplicates, MaxDuplicates))
 	want(s.BatchRecords >= 0, fmt.Sprintf("records per batch is %d, want 0 or more", s.BatchRecords))
 	want(s.Step > 0, fmt.Sprintf("step is %v, want a positive duration", s.Step))
+	want(s.Linger > 0 && s.Edge >= 0, fmt.Sprintf("linger and edge are %v and %v, want neither negative", s.Linger, s.Edge))
 	want(s.TransactionRecords >= 0, fmt.Sprintf("records per transaction is %d, want 0 or more", s.TransactionRecords))
 	want(s.Aborts >= 0 && s.Aborts <= 1, fmt.Sprintf("share of aborts is %v, want 0 to 1", s.Aborts))
 	want(s.Aborts == 0 || s.TransactionRecords > 0, "aborts need transactions: set the records per transaction")

@@ -59,17 +59,28 @@ func (s *stream) original(seq int) int {
 	if !s.drawsCopy(seq) {
 		return seq
 	}
-	d := newDice(s.spec.Seed, forOriginal, seq)
-	reach := seq
-	if d.chance(0.5) {
-		reach = min(seq, recentRecords)
-	}
 	// Following copies of copies instead would pile them on the first few events.
-	earlier := seq - 1 - d.below(reach)
+	earlier := seq - s.distance(seq)
 	for s.drawsCopy(earlier) {
 		earlier--
 	}
 	return s.original(earlier)
+}
+
+// distance draws how many records before a copy its original lies.
+func (s *stream) distance(seq int) int {
+	d := newDice(s.spec.Seed, forOriginal, seq)
+	recent, edge := d.chance(0.5), int(s.spec.Edge/s.spec.Step)
+	aimed := edge > 0 && d.chance(0.5)
+	switch {
+	case aimed && recent:
+		return 1 + d.below(min(seq, edge))
+	case aimed && seq > edge+edge/50:
+		return edge - edge/50 + d.below(edge/25+1)
+	case recent:
+		return 1 + d.below(min(seq, recentRecords))
+	}
+	return 1 + d.below(seq)
 }
 
 func (s *stream) drawsCopy(seq int) bool {
@@ -111,7 +122,9 @@ func (s *stream) fill(r *kgo.Record, seq int) {
 		Partition: s.partition(seq, original),
 		Timestamp: time.UnixMilli(s.millis(seq)),
 	}
-	if !s.spec.NoKey {
+	if s.spec.SequenceKey {
+		r.Key = digits
+	} else if !s.spec.NoKey {
 		r.Key = id
 	}
 }

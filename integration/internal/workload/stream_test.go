@@ -137,3 +137,22 @@ func BenchmarkFill(b *testing.B) {
 		s.fill(&r, seq)
 	}
 }
+
+func TestCopiesLieOnBothSidesOfTheEdge(t *testing.T) {
+	const edge = 1000 // records
+	s := testStream(Spec{Duplicates: 0.1, Step: time.Millisecond, Edge: edge * time.Millisecond}, 100_000)
+	var inside, outside, far int
+	for seq := range s.sent {
+		switch apart := seq - s.original(seq); {
+		case apart > 2*edge:
+			far++
+		case apart >= edge && apart <= edge+edge/50:
+			outside++
+		case apart < edge && apart >= edge-edge/50:
+			inside++
+		}
+	}
+	if min(inside, outside, far) < 1000 {
+		t.Errorf("of about 10,000 copies, %d are just inside, %d just outside and %d far outside; want 1000 or more of each", inside, outside, far)
+	}
+}

@@ -53,18 +53,23 @@ func listOffsets(ctx context.Context, list offsetLister, topic string) (map[int3
 	return listed[topic], nil
 }
 
-// ReadCommitted visits a topic's committed records, each partition in order, up
-// to the topic's end at the time of the call. It waits for the outcome of any
-// transaction that is open then, since committed records can lie behind it.
-func ReadCommitted(ctx context.Context, brokers []string, topic string, visit func(*kgo.Record)) error {
-	client, err := kgo.NewClient(
+// CommittedReader returns a read_committed consumer that also gets transaction markers.
+func CommittedReader(brokers []string, options ...kgo.Opt) (*kgo.Client, error) {
+	return kgo.NewClient(append(options,
 		kgo.SeedBrokers(brokers...),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.KeepControlRecords(), // a partition's last offset is often a transaction marker
 		kgo.FetchMaxBytes(8<<20),
 		kgo.FetchMaxWait(250*time.Millisecond),
 		kgo.MetadataMinAge(retryPause),
-	)
+	)...)
+}
+
+// ReadCommitted visits a topic's committed records, each partition in order, up
+// to the topic's end at the time of the call. It waits for the outcome of any
+// transaction that is open then, since committed records can lie behind it.
+func ReadCommitted(ctx context.Context, brokers []string, topic string, visit func(*kgo.Record)) error {
+	client, err := CommittedReader(brokers)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ type Workload struct {
 	brokers  []string
 	topic    string
 	spec     Spec
+	options  []kgo.Opt // of the producer
 	producer *kgo.Client
 
 	mu     sync.Mutex
@@ -52,7 +53,7 @@ func Open(ctx context.Context, brokers []string, topic string, spec Spec) (*Work
 	if err != nil {
 		return nil, fmt.Errorf("make a producer for %s: %w", topic, err)
 	}
-	return &Workload{brokers: brokers, topic: topic, spec: spec, producer: producer, stream: stream{spec: spec}}, nil
+	return &Workload{brokers: brokers, topic: topic, spec: spec, options: options, producer: producer, stream: stream{spec: spec}}, nil
 }
 
 // Close releases the connections, and leaves the topic.
@@ -76,7 +77,8 @@ func (w *Workload) snapshot() *stream {
 	return &s
 }
 
-func (w *Workload) failure() error {
+// Err is the failure of a send, if there was one.
+func (w *Workload) Err() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.failed

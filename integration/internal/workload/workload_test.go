@@ -8,8 +8,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 func must(t *testing.T, err error) {
@@ -116,7 +119,7 @@ func TestFlowKeepsToItsRateAndStopsCleanly(t *testing.T) {
 	const rate = 2000
 	w, began := open(t, Spec{}), time.Now()
 	stop := w.Flow(t.Context(), rate)
-	for w.Sent() < 400 && w.failure() == nil {
+	for w.Sent() < 400 && w.Err() == nil {
 		time.Sleep(time.Millisecond)
 	}
 	must(t, stop())
@@ -162,5 +165,34 @@ func TestCheckRefusesWhatItCannotJudge(t *testing.T) {
 	}
 	if _, err := w.Check(t.Context(), "in", Rules{Scope: TopicScope}); err == nil {
 		t.Error("checked after a send of unknown outcome")
+	}
+}
+
+func TestAFailedCommitCountsAsItTurnedOut(t *testing.T) {
+	for _, commits := range []bool{false, true} {
+		cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+		must(t, err)
+		t.Cleanup(cluster.Close)
+		ctx := t.Context()
+		w, err := Open(ctx, cluster.ListenAddrs(), "in", Spec{TransactionRecords: 100})
+		must(t, err)
+		t.Cleanup(w.Close)
+		other, err := kgo.NewClient(kgo.SeedBrokers(w.brokers...), kgo.MaxVersions(kversion.V3_0_0()))
+		must(t, err)
+		t.Cleanup(other.Close)
+		cluster.ControlKey(kmsg.EndTxn.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+			cluster.DropControl()
+			if end, ok := request.(*kmsg.EndTxnRequest); ok && commits {
+				again := *end
+				cluster.SleepControl(func() { _, _ = again.RequestWith(ctx, other) }) // the count below shows a failure
+			}
+			return &kmsg.EndTxnResponse{Version: request.GetVersion(), ErrorCode: kerr.ProducerFenced.Code}, nil, true
+		})
+		must(t, w.Send(ctx, 300))
+		report, err := w.Check(ctx, "in", Rules{Scope: TopicScope})
+		must(t, errors.Join(err, report.Err()))
+		if want := map[bool]int{false: 200, true: 300}[commits]; report.Input != want {
+			t.Errorf("with a refused commit that took effect %t, %d records count, want %d", commits, report.Input, want)
+		}
 	}
 }

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdedup/kdedup/integration/internal/proxy"
+)
+
+var (
+	// steadySteps are those of a member at work.
+	steadySteps = append([]step{
+		request(kmsg.Fetch), request(kmsg.ListOffsets), request(kmsg.Metadata), request(kmsg.OffsetFetch),
+		request(kmsg.Heartbeat), request(kmsg.DeleteRecords),
+	}, transactionSteps...)
+	// restartSteps are those of one that leaves, starts and joins.
+	restartSteps = []step{
+		request(kmsg.LeaveGroup), request(kmsg.ApiVersions), request(kmsg.DescribeConfigs), request(kmsg.FindCoordinator),
+		request(kmsg.JoinGroup), request(kmsg.SyncGroup), request(kmsg.DescribeTransactions), request(kmsg.DescribeProducers),
+		request(kmsg.InitProducerID), plainProduce,
+	}
+)
+
+func wireKinds() []kind {
+	kinds := []kind{
+		{name: "delay-EndTxn", strike: func(r *rig) { r.delay(endTxn, false) }},
+		{name: "delay-Produce", strike: func(r *rig) { r.delay(produce, false) }},
+		{name: "delay-EndTxn-past-kill", strike: func(r *rig) { r.delay(endTxn, true) }},
+		{name: "delay-Produce-past-kill", strike: func(r *rig) { r.delay(produce, true) }},
+	}
+	for _, point := range points {
+		for i, at := range slices.Concat(steadySteps, restartSteps) {
+			kinds = append(kinds, kind{name: fmt.Sprintf("drop-%s-%s", at.name, point), strike: func(r *rig) { r.drop(point, at, i >= len(steadySteps)) }})
+		}
+		kinds = append(kinds,
+			kind{name: fmt.Sprintf("drop-claim-%s", point), topicOnly: true, strike: func(r *rig) { r.drop(point, plainProduce, false) }},
+			kind{name: fmt.Sprintf("swallow-%s", point), strike: func(r *rig) { r.swallow(point) }})
+	}
+	return kinds
+}
+
+// drop loses a request or its response, along with the connection.
+func (r *rig) drop(point proxy.Point, at step, restart bool) {
+	m := r.victim()
+	trap := m.proxy.Trap(point, at.match)
+	trap.Drop()
+	for tries := 0; restart && tries < 10; tries++ { // some requests are not sent at every start
+		m.restart()
+		r.settle(groupSize)
+		select {
+		case <-trap.Sprung():
+			return
+		default:
+		}
+	}
+	r.sprung(trap)
+}
+
+// swallow loses one and leaves the connection open, so that only a timeout can tell.
+func (r *rig) swallow(point proxy.Point) {
+	at := steadySteps[r.dice.IntN(len(steadySteps))]
+	r.Logf("  %s", at.name)
+	defer r.victim().hold(point, at).Drop()
+	r.settle(groupSize)
+}
+
+// delay hangs up on a request, and gives it to the broker in the middle of a later transaction.
+func (r *rig) delay(at step, kill bool) {
+	m := r.victim()
+	delayed := m.hold(proxy.AtRequest, at)
+	later := m.proxy.Trap(proxy.AtResponse, inTurn(addPartitions, produce))
+	if kill {
+		r.killAndRestart(m)
+	}
+	delayed.HangUp()
+	defer r.sprung(later).Pass()
+	if !delayed.Deliver() {
+		r.Fatalf("the fault did not strike: the broker did not answer the delayed %s", at.name)
+	}
+}
