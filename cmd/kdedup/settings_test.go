@@ -37,7 +37,7 @@ func TestFlagOverVariableOverSectionOverFile(t *testing.T) {
 	const section = top + "run:\n  window: 2h\n"
 	for _, c := range []struct {
 		file, variables, flags string
-		hours                  time.Duration
+		hours                  float64
 	}{
 		{sharedSettings, "", "", 24},
 		{top, "", "", 1},
@@ -50,7 +50,7 @@ func TestFlagOverVariableOverSectionOverFile(t *testing.T) {
 	} {
 		t.Run("", func(t *testing.T) {
 			cli, err := parseWith(t, c.file, c.variables, "run "+c.flags)
-			if got := time.Duration(cli.Run.Window); err != nil || got != c.hours*time.Hour {
+			if got := time.Duration(cli.Run.Window); err != nil || got.Hours() != c.hours {
 				t.Errorf("%+v gives %v (%v)", c, got, err)
 			}
 		})

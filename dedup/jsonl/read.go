@@ -53,14 +53,15 @@ func (r *reader) readInput(ctx context.Context, input *Input) error {
 		c.input, c.fromUTF16 = input, fromUTF16
 		c.data, err = readLines(text, append(c.data, unfinished...))
 		whole := bytes.LastIndexByte(c.data, '\n') + 1
+		if len(c.data)-whole >= MaxLineLen {
+			r.pool.put(c)
+			return errLineTooLong
+		}
 		c.data, unfinished = c.data[:whole], append(unfinished[:0], c.data[whole:]...)
 		if whole > 0 {
 			r.emit(c)
 		} else {
 			r.pool.put(c)
-		}
-		if len(unfinished) >= MaxLineLen {
-			return errLineTooLong
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -73,7 +74,7 @@ func (r *reader) readInput(ctx context.Context, input *Input) error {
 // line, since a pipe may not have more for a long time. It ends a last line that has no newline.
 func readLines(r io.Reader, buf []byte) ([]byte, error) {
 	for len(buf) < cap(buf) {
-		n, err := r.Read(buf[len(buf):cap(buf)])
+		n, err := r.Read(buf[len(buf):min(len(buf)+chunkSize, cap(buf))]) // or a long line's chunk would fill up with short ones
 		ended := bytes.IndexByte(buf[len(buf):len(buf)+n], '\n') >= 0
 		buf = buf[:len(buf)+n]
 		if errors.Is(err, io.EOF) && len(buf) > 0 && buf[len(buf)-1] != '\n' {

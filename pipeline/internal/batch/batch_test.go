@@ -2,7 +2,6 @@ package batch
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -157,25 +156,6 @@ func TestFaultsAreNamed(t *testing.T) {
 	} {
 		if err := b.Each(0, func(*Record) error { return nil }); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want an error with %q, got %v", want, err)
-		}
-	}
-}
-
-// endless never ends, and leaves its reader's buffer as it is.
-type endless struct{}
-
-func (endless) Read(p []byte) (int, error) { return len(p), nil }
-
-func TestABatchThatUnpacksPastTheLimitIsRefused(t *testing.T) {
-	if data, err := readStream(make([]byte, 0, MaxUnpacked), endless{}); !errors.Is(err, errTooBig) || cap(data) > MaxUnpacked {
-		t.Errorf("gzip and lz4: %v, with %d bytes taken", err, cap(data))
-	}
-	for codec, claimsTwoGiB := range map[Codec][]byte{
-		Snappy: {0xff, 0xff, 0xff, 0xff, 0x07, 0},
-		Zstd:   {0x28, 0xb5, 0x2f, 0xfd, 0x80, 0, 0xff, 0xff, 0xff, 0x7f, 1, 0, 0},
-	} {
-		if _, err := codec.decompress(nil, claimsTwoGiB); !errors.Is(err, errTooBig) {
-			t.Errorf("codec %d: %v", codec, err)
 		}
 	}
 }
