@@ -7,7 +7,9 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -o /out/ ./cmd/kdedup ./deploy/sample-producer \
+# For --version, since .git is not copied.
+ARG VERSION
+RUN CGO_ENABLED=0 go build -trimpath -ldflags "-X main.version=${VERSION}" -o /out/ ./cmd/kdedup ./deploy/sample-producer \
     && mkdir -p /empty
 
 FROM ${RUNTIME_IMAGE} AS runtime

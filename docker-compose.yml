@@ -4,6 +4,7 @@
 #   docker compose exec kafka /opt/kafka/bin/kafka-console-consumer.sh --bootstrap-server kafka:19092 \
 #     --topic events-unique --from-beginning --isolation-level read_committed
 #   docker compose kill kdedup-1     # the other member takes over, and nothing is lost or repeated
+#   docker compose exec kdedup-2 kdedup verify
 #   docker compose down --volumes
 #
 # From the host, Kafka is at localhost:9092. KAFKA_PORT, KAFKA_IMAGE, GO_IMAGE and RUNTIME_IMAGE replace the defaults.
@@ -20,7 +21,16 @@ x-producer: &producer
 
 x-member: &member
   build: *build
-  command: run --brokers kafka:19092 --input events --output events-unique --id json:id --window 1h
+  command: run
+  # Not flags, so that status and verify have them too.
+  environment:
+    KDEDUP_BROKERS: kafka:19092
+    KDEDUP_INPUT: events
+    KDEDUP_OUTPUT: events-unique
+    KDEDUP_GROUP: kdedup-events-events-unique
+    KDEDUP_ID: json:id
+    KDEDUP_WINDOW: 1h
+  mem_limit: 512m
   restart: on-failure
   depends_on:
     create-topic:
