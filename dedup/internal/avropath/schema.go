@@ -66,7 +66,7 @@ func Parse(texts []string) (*Type, error) {
 	var cache avro.SchemaCache
 	var schema *avro.Schema
 	for _, text := range texts {
-		lenient, err := withoutDefaults(text)
+		lenient, err := forWriting(text)
 		if err == nil {
 			schema, err = cache.Parse(lenient, avro.WithLaxNames(func(string) error { return nil }))
 		}
@@ -80,8 +80,11 @@ func Parse(texts []string) (*Type, error) {
 	return c.compile(root, "")
 }
 
-// withoutDefaults drops what only a reader's schema needs. Registries hold many whose defaults are of the wrong type.
-func withoutDefaults(text string) (string, error) {
+const uncheckedAliases = "kdedup.aliases"
+
+// forWriting keeps the parser from checking what does not shape a writer's bytes. Registries hold schemas
+// with defaults of the wrong type, and with an alias that is another field's name.
+func forWriting(text string) (string, error) {
 	var tree any
 	if err := json.Unmarshal([]byte(text), &tree); err != nil {
 		return "", err
@@ -94,6 +97,10 @@ func withoutDefaults(text string) (string, error) {
 				prune(child)
 			}
 		case map[string]any:
+			if aliases, has := node["aliases"]; has {
+				node[uncheckedAliases] = aliases
+			}
+			delete(node, "aliases")
 			delete(node, "default")
 			for _, child := range node {
 				prune(child)
@@ -204,8 +211,9 @@ func newType(node *avro.SchemaNode) *Type {
 func (t *Type) layOut(fields []avro.SchemaField) {
 	t.places = map[string]int{}
 	for i, f := range fields {
-		for _, alias := range f.Aliases {
-			t.places[alias] = i
+		aliases, _ := f.Props[uncheckedAliases].([]any)
+		for _, alias := range aliases {
+			t.places[fmt.Sprint(alias)] = i
 		}
 	}
 	size := 0

@@ -107,6 +107,9 @@ func (c compiler) compileMember(f protoreflect.FieldDescriptor) *member {
 	if oneof := f.ContainingOneof(); oneof != nil {
 		m.oneof = 1 + oneof.Index()
 	}
+	if f.Message() != nil && f.Message().IsPlaceholder() {
+		m.kind = 0
+	}
 	switch m.kind {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
 		m.wire, m.message = protowire.BytesType, c.compile(f.Message())
