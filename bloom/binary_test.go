@@ -167,14 +167,44 @@ func TestWriteToWhileOthersAdd(t *testing.T) {
 	}
 }
 
+// resealed repairs both checksums, taking the file's last bytes for the second.
+func resealed(file []byte) []byte {
+	const wordsAt = headerSize + sumSize
+	if len(file) < wordsAt+sumSize {
+		return file
+	}
+	file = withHeader(file, func([]byte) {})
+	end := len(file) - sumSize
+	binary.LittleEndian.PutUint32(file[end:], updateSum(0, file[wordsAt:end]))
+	return file
+}
+
 func FuzzRead(f *testing.F) {
-	f.Add(sample(f))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		if len(file) >= headerSize+sumSize {
-			file = withHeader(file, func([]byte) {})
+	f.Add(sample(f), true)
+	f.Add(sample(f)[:30], false)
+	f.Add(withHeader(sample(f), func(h []byte) { h[11] = 0x40 }), true) // claims 8 GiB
+	f.Fuzz(func(t *testing.T, file []byte, reseal bool) {
+		if reseal {
+			file = resealed(file)
 		}
-		if filter, err := Read(bytes.NewReader(file)); err == nil && !bytes.HasPrefix(file, encoded(t, filter)) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		filter, err := Read(bytes.NewReader(file))
+		runtime.ReadMemStats(&after)
+		if took := after.TotalAlloc - before.TotalAlloc; took > uint64(1<<20+2*growth*len(file)) {
+			t.Errorf("a file of %d bytes took %d of memory", len(file), took)
+		}
+		if err != nil {
+			if !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrNewer) {
+				t.Errorf("an error of no known kind: %v", err)
+			}
+			return
+		}
+		if !bytes.HasPrefix(file, encoded(t, filter)) {
 			t.Error("accepted bytes that it would not write")
+		}
+		if filter.Add(file); !filter.Test(file) {
+			t.Errorf("a filter of %v forgets a key", filter)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"flag"
 	"io"
@@ -182,12 +183,40 @@ func TestWriteLeavesOnlyItsFile(t *testing.T) {
 	}
 }
 
+// resealed repairs every checksum that the lengths lead to, and returns the payloads that it passed.
+func resealed(file []byte) (sealed, body []byte) {
+	sealed = slices.Clone(file)
+	var sum runningSum
+	for rest, size := sealed, headerSize; len(rest) >= size+sumSize; {
+		binary.LittleEndian.PutUint32(rest[size:], sum.add(rest[:size]))
+		if len(rest) < len(sealed) {
+			body = append(body, rest[lengthSize:size]...)
+		}
+		if rest = rest[size+sumSize:]; len(rest) >= lengthSize {
+			size = lengthSize + int(binary.LittleEndian.Uint32(rest)%(2*maxPayload))
+		}
+	}
+	return sealed, body
+}
+
 func FuzzDecode(f *testing.F) {
+	f.Add(encoded(f, nil))
 	f.Add(encoded(f, []byte("the body")))
+	f.Add([]byte("TEST\x02\x00sum.\x01\x00\x00\x00asum.\x02\x00\x00\x00bcsum.\x00\x00\x00\x00sum."))
 	f.Fuzz(func(t *testing.T, file []byte) {
+		sealed, want := resealed(file)
 		var body []byte
-		if err := decode(bytes.NewReader(file), testFormat, collecting(&body)); err == nil && !bytes.Equal(encoded(t, body), file) {
-			t.Error("accepted bytes that it would not write")
+		switch err := decode(bytes.NewReader(sealed), testFormat, collecting(&body)); {
+		case !bytes.HasPrefix(want, body), err == nil && len(body) != len(want):
+			t.Errorf("read %q from frames that hold %q, error %v", body, want, err)
+		case err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrNewer) && !errors.Is(err, ErrOlder):
+			t.Errorf("an error of no known kind: %v", err)
+		}
+		if !bytes.Equal(file, sealed) && decode(bytes.NewReader(file), testFormat, collecting(&body)) == nil {
+			t.Error("accepted a wrong checksum")
+		}
+		if err := decode(bytes.NewReader(encoded(t, file)), testFormat, collecting(&body)); err != nil || !bytes.Equal(body, file) {
+			t.Errorf("as a body it came back as %q, error %v", body, err)
 		}
 	})
 }

@@ -1,10 +1,12 @@
 package balance
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -98,4 +100,37 @@ func TestPlansSettleEvenly(t *testing.T) {
 			}
 		}
 	}
+}
+
+// The leader plans with whatever it can read of each member's JSON, here one a line.
+func FuzzPlan(f *testing.F) {
+	f.Add(uint8(3), `{"totals":{"0":9000000,"1":9000000,"2":5},"ran":[0,1,2]}`+"\n"+`{"totals":{"1":8000000},"followed":[1]}`+"\nnot JSON")
+	f.Add(uint8(1), `{"totals":{"0":-9223372036854775808,"-1":1,"99":1},"ran":[-1,99,0,0]}`+"\n"+`{"totals":{"0":9223372036854775807}}`)
+	f.Fuzz(func(t *testing.T, lastLane uint8, userData string) {
+		lanes := int32(lastLane) + 1
+		var members []Member
+		for i, line := range strings.SplitN(userData, "\n", 12) {
+			member := Member{Name: fmt.Sprint(i)}
+			_ = json.Unmarshal([]byte(line), &member)
+			members = append(members, member)
+		}
+		shares := Plan(lanes, members)
+		runners, followers := make([]int, lanes), make([]int, lanes)
+		for _, m := range members {
+			for _, lane := range shares[m.Name].Run {
+				runners[lane]++
+			}
+			for _, lane := range shares[m.Name].Follow {
+				if followers[lane]++; slices.Contains(shares[m.Name].Run, lane) {
+					t.Errorf("a member follows a lane that it runs: %v", shares)
+				}
+			}
+		}
+		if slices.Min(runners) != 1 || slices.Max(runners) != 1 || slices.Max(followers) > 1 {
+			t.Errorf("%d lanes are shared as %v", lanes, shares)
+		}
+		if slices.Reverse(members); fmt.Sprint(Plan(lanes, members)) != fmt.Sprint(shares) {
+			t.Error("the plan depends on the members' order")
+		}
+	})
 }

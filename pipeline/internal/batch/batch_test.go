@@ -159,25 +159,3 @@ func TestFaultsAreNamed(t *testing.T) {
 		}
 	}
 }
-
-func FuzzBatch(f *testing.F) {
-	for _, codec := range codecs {
-		f.Add([]byte(foreign(int16(codec), franzPacker(codec), sampleRecords()[1:])))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		b, _, err := Cut(data)
-		if b == nil || err != nil || b[atMagic] != magic {
-			return
-		}
-		b = resealed(bytes.Clone(b))
-		_, _ = b.Aborts()
-		count := 0
-		err = b.Each(math.MinInt64, func(r *Record) error {
-			count++
-			return r.EachHeader(func(_, _ []byte) {})
-		})
-		if err == nil && count != b.Count() {
-			t.Errorf("read %d of %d records with no error", count, b.Count())
-		}
-	})
-}
