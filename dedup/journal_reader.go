@@ -3,6 +3,7 @@ package dedup
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 )
 
@@ -24,8 +25,11 @@ func (r *JournalReader) Read(entry []byte, visit func(e Event, tombstone bool)) 
 		err = json.Unmarshal(entry[1:], &b)
 		r.generation = b.Number
 	case entry[0] == journalExpire:
+		r.past = past{}
 		err = json.Unmarshal(entry[1:], &r.past)
 		maps.DeleteFunc(r.held, func(generation uint64, _ Holding) bool { return generation < r.past.Oldest })
+	case entry[0] != journalIDs:
+		return fmt.Errorf("the journal entry's kind %#x is unknown", entry[0])
 	default:
 		if r.held == nil {
 			r.held = map[uint64]Holding{}

@@ -58,6 +58,24 @@ func (m *manifest) files() []string {
 	return names
 }
 
+// check refuses what no store would have saved. A checksum only shows that the bytes are as they were written.
+func (m *manifest) check() error {
+	if len(m.Generations) == 0 || m.Generations[0].Number < m.Past.Oldest {
+		return fmt.Errorf("%w: it lists no generation, or one that has expired", ErrCorrupt)
+	}
+	for i, g := range m.Generations[1:] {
+		if g.Number <= m.Generations[i].Number {
+			return fmt.Errorf("%w: its generations are out of order", ErrCorrupt)
+		}
+	}
+	for _, name := range m.files() {
+		if name != manifestName && !exact.IsName(name) {
+			return fmt.Errorf("%w: it lists the file %q", ErrCorrupt, name)
+		}
+	}
+	return nil
+}
+
 // Meta returns what the caller passed to the [Store.Checkpoint] that the store was opened from, or nil.
 func (s *Store) Meta() []byte { return s.meta }
 
@@ -124,7 +142,10 @@ func readManifest(path string) (m manifest, err error) {
 		if err != nil {
 			return err
 		}
-		return json.Unmarshal(text, &m)
+		if err := json.Unmarshal(text, &m); err != nil {
+			return fmt.Errorf("%w: %w", ErrCorrupt, err)
+		}
+		return m.check()
 	})
 	return m, err
 }
@@ -144,8 +165,6 @@ func (s *Store) load() error {
 		return err
 	case m.Window != s.options.Window || m.PerPartition != s.options.PerPartition:
 		return fmt.Errorf("%w: window %s, per partition %t", ErrOtherOptions, FormatWindow(m.Window), m.PerPartition)
-	case len(m.Generations) == 0:
-		return fmt.Errorf("%w: the checkpoint lists no generation", ErrCorrupt)
 	}
 	s.keys, s.first, s.past, s.remembered, s.meta = m.Keys, m.First, m.Past, m.Remembered, m.Meta
 	if err := s.dir.Sweep(m.files()); err != nil {
@@ -179,7 +198,9 @@ func (s *Store) loadGeneration(saved savedGeneration) (*generation, error) {
 	}
 	g.savedFilter.written.Store(true)
 	err := checkpoint.Read(s.dir.Path(saved.Filter), filterFormat, func(r io.Reader) (err error) {
-		g.filter, err = bloom.Read(r)
+		if g.filter, err = bloom.Read(r); errors.Is(err, bloom.ErrCorrupt) {
+			return fmt.Errorf("%w: %w", ErrCorrupt, err)
+		}
 		return err
 	})
 	if err != nil {

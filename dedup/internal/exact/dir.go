@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -51,6 +52,11 @@ func (d *Dir) Path(name string) string { return filepath.Join(d.path, filepath.B
 
 // NewName returns a name that no file has had, so that a stale file can never pass for a current one.
 func NewName(kind string) string { return fmt.Sprintf("%016x%s%s", rand.Uint64(), Tag, kind) }
+
+// IsName reports whether NewName could have returned name.
+func IsName(name string) bool { return namePattern.MatchString(name) }
+
+var namePattern = regexp.MustCompile(`^[0-9a-f]{16}` + regexp.QuoteMeta(Tag) + `[a-z]{1,16}$`)
 
 // Sweep deletes what a crash left behind: every tagged file but the named ones, which it pins.
 func (d *Dir) Sweep(keep []string) error {

@@ -35,6 +35,12 @@ func (s Saved) Files() []string {
 	return names
 }
 
+// sound reports whether Save could have written s.
+func (s Saved) sound() bool {
+	return 0 <= s.Indexed && s.Indexed <= s.Written && s.Written < 1<<pageBits && s.Count >= 0 && (s.File != "" || s.Written == 0) &&
+		!slices.ContainsFunc(s.Runs, func(r SavedRun) bool { return r.Slots < 1 || r.Slots > pageSize<<pageBits })
+}
+
 // Save describes the table as of mark, which must be the last commit.
 func (t *Table) Save(mark Mark) Saved {
 	s := Saved{
@@ -61,6 +67,9 @@ func Open(dir *Dir, runSlots int, s Saved, keyOf func(Entry) uint64) (*Table, er
 }
 
 func (t *Table) load(s Saved, keyOf func(Entry) uint64) error {
+	if !s.sound() {
+		return fmt.Errorf("%w: a table's sizes do not add up", checkpoint.ErrCorrupt)
+	}
 	for _, saved := range s.Runs {
 		r, err := openRun(t.dir, saved)
 		if err != nil {
@@ -77,9 +86,14 @@ func (t *Table) load(s Saved, keyOf func(Entry) uint64) error {
 	}
 	number := s.Indexed
 	for page := range slices.Chunk(append(unindexed, s.Tail...), pageSize) {
-		var err error
-		if t.coder, err = eachInPage(page, func(e Entry) { t.recent.add(makeSlot(keyOf(e), number)) }); err != nil {
-			return fmt.Errorf("%w: %w", checkpoint.ErrCorrupt, err)
+		end, err := eachInPage(page, func(e Entry) { t.recent.add(makeSlot(keyOf(e), number)) })
+		switch {
+		case err != nil:
+			return err
+		case int(end.size) == len(page):
+			t.coder = end.coder
+		case len(page) < pageSize: // entries that were added behind the padding would never be found
+			return fmt.Errorf("%w: the open page is padded", checkpoint.ErrCorrupt)
 		}
 		number++
 	}

@@ -6,7 +6,10 @@ package exact
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
+
+	"github.com/kdedup/kdedup/checkpoint"
 )
 
 // Table is an append-only multiset of entries, found by a 64-bit key. It is not safe for concurrent use.
@@ -96,7 +99,9 @@ func (t *Table) match(number int64, id []byte) error {
 	s := t.scratch
 	s.matches = s.matches[:0]
 	page := s.entries[:]
-	if number >= t.written {
+	if (number-t.written)*pageSize >= int64(len(t.buffer)) {
+		return fmt.Errorf("%w: the index names page %d, which does not exist", checkpoint.ErrCorrupt, number)
+	} else if number >= t.written {
 		page = t.buffer[(number-t.written)*pageSize:]
 	} else if err := t.entries.read(number, page); err != nil {
 		return err
@@ -110,16 +115,19 @@ func (t *Table) match(number int64, id []byte) error {
 	return err
 }
 
-// eachInPage visits the entries of the first page of pages, and returns the coder that continues it.
-func eachInPage(pages []byte, visit func(Entry)) (coder Coder, err error) {
+// eachInPage visits the entries of the first page of pages, and returns the point in it where they end.
+func eachInPage(pages []byte, visit func(Entry)) (end Mark, err error) {
 	var e Entry
-	for rest := pages[:min(len(pages), pagePayload)]; len(rest) > 0 && rest[0] != 0; {
-		if rest, err = coder.Next(rest, &e); err != nil {
-			return coder, err
+	payload := pages[:min(len(pages), pagePayload)]
+	rest := payload
+	for len(rest) > 0 && rest[0] != 0 {
+		if rest, err = end.coder.Next(rest, &e); err != nil {
+			return end, fmt.Errorf("%w: %w", checkpoint.ErrCorrupt, err)
 		}
 		visit(e)
 	}
-	return coder, nil
+	end.size = int64(len(payload) - len(rest))
+	return end, nil
 }
 
 // Rollback forgets the entries after mark, which must not precede the last commit.
