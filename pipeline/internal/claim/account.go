@@ -21,6 +21,11 @@ type Decider interface {
 	Decide(events []dedup.Event, verdicts []dedup.Verdict) error
 }
 
+// Sound reports whether the invariants of the fields hold, and the drops rise.
+func (a *Account) Sound() bool {
+	return a.Floor >= 0 && a.Floor <= a.Undecided && riseWithin(a.Drops, a.Floor, a.Undecided)
+}
+
 // Raise forgets what lies below a committed offset.
 func (a *Account) Raise(committed int64) {
 	a.Floor = max(a.Floor, committed)

@@ -7,6 +7,7 @@
 package claim
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/twmb/murmur3"
@@ -59,13 +60,22 @@ func LaneOf(id dedup.ID, lanes int32) int32 {
 func dropsFrom(drops []Drop, offset int64) []Drop { return drops[dropsBelow(drops, offset):] }
 
 func dropsBelow(drops []Drop, offset int64) int {
-	count, _ := slices.BinarySearchFunc(drops, offset, func(d Drop, offset int64) int { return sign(d.Offset - offset) })
+	count, _ := slices.BinarySearchFunc(drops, offset, func(d Drop, offset int64) int { return cmp.Compare(d.Offset, offset) })
 	return count
 }
 
 func eventsFrom(events []dedup.Event, offset int64) []dedup.Event {
-	count, _ := slices.BinarySearchFunc(events, offset, func(e dedup.Event, offset int64) int { return sign(e.Origin.Offset - offset) })
+	count, _ := slices.BinarySearchFunc(events, offset, func(e dedup.Event, offset int64) int { return cmp.Compare(e.Origin.Offset, offset) })
 	return events[count:]
 }
 
-func sign(difference int64) int { return int(max(-1, min(difference, 1))) }
+// riseWithin reports whether the drops are in order, and in the offsets [from, to).
+func riseWithin(drops []Drop, from, to int64) bool {
+	for _, d := range drops {
+		if d.Offset < from || d.Offset >= to {
+			return false
+		}
+		from = d.Offset + 1
+	}
+	return true
+}

@@ -67,7 +67,7 @@ func Parse(value []byte, scratch []dedup.Event) (m Message, err error) {
 		}
 	case kindAnswer, kindWithdrew:
 		m.Answer = &Answer{Lane: lane, Partition: partition, From: from, To: to, LateBefore: r.Int(), Drops: ReadDrops(&r), Withdrew: body[1] == kindWithdrew}
-		sound = sound && len(dropsFrom(m.Answer.Drops, to)) == 0 && dropsBelow(m.Answer.Drops, from) == 0
+		sound = sound && riseWithin(m.Answer.Drops, from, to)
 	default:
 		sound = false
 	}
@@ -88,15 +88,12 @@ func AppendDrops(dst []byte, drops []Drop) []byte {
 	return dst
 }
 
-// ReadDrops is the inverse of AppendDrops.
+// ReadDrops is the inverse of AppendDrops. It does not check their order.
 func ReadDrops(r *varint.Reader) []Drop {
 	drops := make([]Drop, r.Count())
 	next := int64(0)
 	for i := range drops {
 		offset := next + r.Int()
-		if offset < next {
-			r.Err = varint.ErrShort
-		}
 		drops[i], next = Drop{offset, dedup.Origin{Partition: int32(r.Int()), Offset: offset - r.Int()}}, offset+1
 	}
 	return drops

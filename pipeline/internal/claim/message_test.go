@@ -3,7 +3,9 @@ package claim
 import (
 	"encoding/hex"
 	"fmt"
+	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -78,13 +80,38 @@ func TestALongStretchIsSplitIntoClaimsThatJoin(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(sampleClaim.Encode(5))
-	f.Add(sampleAnswer.Encode(5))
+	withdrawn, wrapping := sampleClaim, sampleAnswer
+	withdrawn.Events = slices.Clone(withdrawn.Events)
+	withdrawn.Events[0].Since, withdrawn.Events[1].Withdrawn = 4, true
+	wrapping.Drops = []Drop{{Offset: 11}, {Offset: 12}, {Offset: 13}, {Offset: math.MaxInt64}, {Offset: 14}, {Offset: 15}, {Offset: 16}, {Offset: 17}, {Offset: 18}, {Offset: 19}}
+	for _, value := range [][]byte{sampleClaim.Encode(5), withdrawn.Encode(5), sampleAnswer.Encode(5), wrapping.Encode(5)} {
+		f.Add(value)
+	}
 	f.Fuzz(func(t *testing.T, value []byte) {
-		if m, err := Parse(value, nil); err == nil {
-			if again, err := Parse(encode(m), nil); err != nil || !reflect.DeepEqual(again, m) {
-				t.Errorf("%+v came back as %+v, error %v", m, again, err)
+		m, err := Parse(value, nil)
+		if err != nil {
+			return
+		}
+		if again, err := Parse(encode(m), nil); err != nil || !reflect.DeepEqual(again, m) {
+			t.Errorf("%+v came back as %+v, error %v", m, again, err)
+		}
+		// Lanes and workers search these lists by halves, so they must rise, and within the message's range.
+		var offsets []int64
+		if m.Claim != nil {
+			offsets = append(offsets, m.Claim.From-1)
+			for _, e := range m.Claim.Events {
+				offsets = append(offsets, e.Origin.Offset)
 			}
+			offsets = append(offsets, m.Claim.To)
+		} else {
+			offsets = append(offsets, m.Answer.From-1)
+			for _, d := range m.Answer.Drops {
+				offsets = append(offsets, d.Offset)
+			}
+			offsets = append(offsets, m.Answer.To)
+		}
+		if !slices.IsSorted(offsets) || len(slices.Compact(slices.Clone(offsets))) != len(offsets) || len(offsets) > len(value) {
+			t.Errorf("accepted the offsets %v from %d bytes", offsets, len(value))
 		}
 	})
 }

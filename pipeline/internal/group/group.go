@@ -56,10 +56,13 @@ func (g Group) Definition(ctx context.Context) (found *lane.Definition, err erro
 	return found, err
 }
 
-// Unreadable explains a record of an internal topic that is not ours.
+// Unreadable explains a record of an internal topic that is a stranger's, or a later release's.
 func Unreadable(p wire.Partition, offset int64, cause error) error {
-	return fmt.Errorf("cannot read offset %d of the internal %v: %w\nthe group's internal topics must be its alone: "+
-		"check --group, or choose another", offset, p, cause)
+	err := fmt.Errorf("cannot read offset %d of the internal %v: %w", offset, p, cause)
+	if errors.As(cause, new(*lane.NewerError)) {
+		return err
+	}
+	return fmt.Errorf("%w\nthe group's internal topics must be its alone: check --group, or choose another", err)
 }
 
 // Survey reads lanes' logs to their present ends, each into its survey, waiting for any transaction that is open.

@@ -1,10 +1,13 @@
 package group
 
 import (
+	"math"
+	"regexp"
 	"testing"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 func TestTheStreamsClocks(t *testing.T) {
@@ -25,4 +28,52 @@ func TestTheStreamsClocks(t *testing.T) {
 			t.Errorf("%s: got %+v and partition %d, want %+v and %d", name, got, slowest, c.want, c.slowest)
 		}
 	}
+}
+
+const (
+	pinnedMirror  = "kdedup/1 epoch=7 clock=1700000000000"
+	pinnedHolding = "kdedup/1 epoch=7 ids=12 earliest=-1 latest=1700000000000 forgotten=1600000000000"
+)
+
+func TestOffsetMetadataKeepsItsForm(t *testing.T) {
+	at, offset := lane.Position{Next: 40, Clock: 1_700_000_000_000}, wire.Committed{Offset: 40, Metadata: pinnedMirror}
+	if epoch, got, ours := parseMirror(offset); epoch != 7 || got != at || !ours || Mirror(7, at) != offset {
+		t.Errorf("read epoch %d, %+v, ours %t; wrote %+v", epoch, got, ours, Mirror(7, at))
+	}
+	held := dedup.Holding{IDs: 12, Earliest: -1, Latest: 1_700_000_000_000, Forgotten: 1_600_000_000_000}
+	if epoch, got, ours := parseHolding(pinnedHolding); epoch != 7 || got != held || !ours || DescribeHolding(7, held) != pinnedHolding {
+		t.Errorf("read epoch %d, %+v, ours %t; wrote %s", epoch, got, ours, DescribeHolding(7, held))
+	}
+}
+
+func TestOnlyALaterReleasesMetadataIsRefused(t *testing.T) {
+	for metadata, refused := range map[string]bool{
+		pinnedMirror: false, "": false, "AgAAAYx=": false, "kdedup/": false, "kdedup/2 anything": true, "kdedup/10": true,
+	} {
+		if err := checkVersion(metadata); (err != nil) != refused {
+			t.Errorf("%q: %v", metadata, err)
+		}
+	}
+}
+
+func FuzzOffsetMetadata(f *testing.F) {
+	for _, metadata := range []string{pinnedMirror, pinnedHolding, pinnedMirror + " and more", "kdedup/1  epoch=+7 clock=01", "kdedup/2"} {
+		f.Add(metadata, int64(7), int64(math.MinInt64))
+	}
+	mirror := regexp.MustCompile(`^kdedup/1 epoch=(0|-?[1-9]\d*) clock=(0|-?[1-9]\d*)$`)
+	holding := regexp.MustCompile(`^kdedup/1 epoch=-?\d+ ids=-?\d+ earliest=-?\d+ latest=-?\d+ forgotten=-?\d+$`)
+	f.Fuzz(func(t *testing.T, metadata string, epoch, number int64) {
+		_, _, isMirror := parseMirror(wire.Committed{Metadata: metadata})
+		_, _, isHolding := parseHolding(metadata)
+		if isMirror && !mirror.MatchString(metadata) || isHolding && !holding.MatchString(metadata) || (isMirror || isHolding) && checkVersion(metadata) != nil {
+			t.Errorf("%q was taken for our own", metadata)
+		}
+		at, held := lane.Position{Next: epoch, Clock: number}, dedup.Holding{IDs: number, Earliest: ^number, Latest: -number, Forgotten: ^epoch}
+		if of, got, ours := parseMirror(Mirror(epoch, at)); of != epoch || got != at || !ours {
+			t.Errorf("%+v came back as %+v", at, got)
+		}
+		if of, got, ours := parseHolding(DescribeHolding(epoch, held)); of != epoch || got != held || !ours {
+			t.Errorf("%+v came back as %+v", held, got)
+		}
+	})
 }

@@ -46,6 +46,15 @@ type state struct {
 	Total int64 `json:"total"`
 }
 
+func (s *state) sound() bool {
+	for _, account := range s.Accounts {
+		if account == nil || !account.Sound() {
+			return false
+		}
+	}
+	return s.Snapshots != nil && s.Positions != nil && s.Accounts != nil
+}
+
 type ledger map[int32]*claim.Account
 
 func (l ledger) of(partition int32) *claim.Account {
@@ -72,6 +81,9 @@ func parseMeta(text []byte, index int32, d *Definition) (state, error) {
 	}
 	if json.Unmarshal(text, &m) != nil || m.Lane != index || !m.Definition.equal(d) {
 		return state{}, ErrStale
+	}
+	if !m.sound() {
+		return state{}, fmt.Errorf("%w: the lane's positions or accounts are malformed", dedup.ErrCorrupt)
 	}
 	return m.state, nil
 }

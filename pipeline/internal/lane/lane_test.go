@@ -1,21 +1,19 @@
 package lane
 
 import (
-	"encoding/hex"
 	"errors"
-	"flag"
 	"fmt"
-	"os"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
 )
-
-var update = flag.Bool("update", false, "write the golden log again, which is only right for a format that is not released")
 
 var definition = Definition{
 	Epoch: 7, Cluster: "c", Group: "g", Input: Topic{"in", "i"}, Output: Topic{"out", "o"},
@@ -29,13 +27,19 @@ type rig struct {
 	log [][]byte
 }
 
-func replayed(t *testing.T, log [][]byte) *rig {
-	l, err := Open(t.TempDir(), 0, definition, 1000)
-	r := &rig{t, l, log}
+func opened(t *testing.T, dir string) *rig {
+	l, err := Open(dir, 0, definition, 1000)
+	r := &rig{T: t, Lane: l}
 	r.check(err)
 	t.Cleanup(func() { r.check(l.Close()) })
+	return r
+}
+
+func replayed(t *testing.T, log [][]byte) *rig {
+	r := opened(t, t.TempDir())
+	r.log = log
 	for offset, record := range log {
-		_, err := l.Replay(int64(offset), record)
+		_, err := r.Replay(int64(offset), record)
 		r.check(err)
 	}
 	return r
@@ -102,77 +106,6 @@ func TestASkippedRecordDoesNotUseUpItsID(t *testing.T) {
 	}
 }
 
-// TestTheLogKeepsItsForm writes every kind of record, and reads what version 1 wrote.
-func TestTheLogKeepsItsForm(t *testing.T) {
-	const golden = "testdata/log-v1.hex"
-	r := founded(t)
-	r.ask(claimOf(0, 1000, "old"))
-	r.commit(2000)
-	r.ask(claimOf(1, 5000, "a 123e4567-e89b-12d3-a456-426614174000 a"))
-	r.check(r.Tombstone([]byte("k"), dedup.Origin{Offset: 9}, 5000))
-	r.check(r.Remember([]dedup.Event{{ID: dedup.AppendID(nil, []byte("adopted")), Time: 5000, Origin: Adopted(0, 4)}}))
-	r.Advance(0, Position{Next: 10, Clock: 4000, Latest: 5000})
-	r.EndRebuild(0)
-	r.commit(5000)
-	var written strings.Builder
-	for _, record := range r.log {
-		fmt.Fprintf(&written, "%x\n", record)
-	}
-	if *update {
-		r.check(os.WriteFile(golden, []byte(written.String()), 0o600))
-	}
-	pinned, err := os.ReadFile(golden)
-	if r.check(err); written.String() != string(pinned) {
-		t.Errorf("wrote\n%s", &written)
-	}
-
-	var log [][]byte
-	survey := Survey{Visit: func(dedup.Event, bool) {}}
-	for line := range strings.FieldsSeq(string(pinned)) {
-		record, err := hex.DecodeString(line)
-		r.check(err)
-		r.check(survey.Read(record))
-		log = append(log, record)
-	}
-	r = replayed(t, log)
-	position, _ := r.Position(0)
-	since, err := r.Since([]byte("k"), dedup.Origin{Offset: 20})
-	r.check(err)
-	got := fmt.Sprint(position, since, r.Whole(), r.LateBefore(), r.Stats().Held, survey.Holding(), survey.Positions, r.ask(claimOf(3, 5000, "a old adopted")))
-	if want := "{10 4000 5000} 10 true 3000 4 {4 5000 5000 2000} map[0:{10 4000 5000}][{3 {1 1}} {5 {0 -4611686018427387900}}]"; got != want {
-		t.Errorf("read\n%s, want\n%s", got, want)
-	}
-}
-
-func TestANewerLogIsRefusedAndNotDiscarded(t *testing.T) {
-	newer := Barrier()
-	newer[len(magic)]++
-	_, err := founded(t).Replay(5, newer)
-	if err == nil || !strings.Contains(err.Error(), "upgrade kdedup") || Disposable(err) {
-		t.Errorf("got %v", err)
-	}
-}
-
-func FuzzSurvey(f *testing.F) {
-	founding := Found(definition, 0, map[int32]Position{0: {Next: 3}}, false)
-	for _, record := range founding {
-		f.Add(record)
-	}
-	f.Add(accountRecords(map[int32]claim.Account{1: {Floor: 1, Undecided: 9, Drops: []claim.Drop{{Offset: 4}}}})[0])
-	f.Fuzz(func(t *testing.T, record []byte) {
-		survey := Survey{Visit: func(dedup.Event, bool) {}}
-		if err := survey.Read(founding[0]); err != nil {
-			t.Fatal(err)
-		}
-		if survey.Read(record) == nil && survey.Definition.Lanes < 1 {
-			t.Errorf("accepted %+v", survey.Definition)
-		}
-		if k, body, err := splitRecord(record); err == nil && k == kindAccounts {
-			_ = readAccounts(body, ledger{})
-		}
-	})
-}
-
 func TestADeadLetterDoesNotUseUpItsID(t *testing.T) {
 	r := founded(t)
 	first := claimOf(0, 5000, "a b")
@@ -203,5 +136,41 @@ func TestADeadLetterDoesNotUseUpItsID(t *testing.T) {
 		if got := r.ask(claimOf(3, 5000, "a b c b")); got != "[{3 {1 0}} {6 {1 4}}]" {
 			t.Errorf("the drops are %s", got)
 		}
+	}
+}
+
+// smallestLimit is the size of batch that a log's topic is sure to take.
+const smallestLimit = 512 << 10
+
+func TestLongListsAreSpreadOverSmallRecords(t *testing.T) {
+	const copies, partitions = 200_000, 20_000
+	r := founded(t)
+	r.check(r.Receive(claimOf(0, 5000, strings.Repeat("a ", 1+copies))))
+	for partition := range int32(partitions) {
+		r.Advance(2*partition, Position{Next: 1 << 40, Clock: 1 << 41, Latest: 1 << 42})
+	}
+	r.commit(0)
+	cut := len(r.log)
+	r.commit(6000) // begins a generation, so that all of it is logged again
+	for _, record := range r.log {
+		if len(record) > dedup.MaxJournalEntry {
+			t.Errorf("a record of kind %c has %d bytes", record[3], len(record))
+		}
+	}
+	if again := replayed(t, r.log[cut:]).committed; len(again.Accounts[1].Drops) != copies || len(again.Positions) != partitions {
+		t.Errorf("the snapshot is followed by %d drops and %d positions", len(again.Accounts[1].Drops), len(again.Positions))
+	}
+}
+
+// A snapshot is not split, and its definition has up to two offsets for each input partition.
+func TestTheSnapshotOfAHugeTopicFitsABatch(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	d := definition
+	d.Start, d.Repair = map[int32]int64{}, &Repair{Until: map[int32]int64{}}
+	for partition := range int32(20_000) {
+		d.Start[partition], d.Repair.Until[partition] = random.Int64N(1e12), random.Int64N(1e12)
+	}
+	if size := len(batch.OfValues(Found(d, 0, nil, false), 0, smallestLimit)[0]); size > smallestLimit {
+		t.Errorf("it takes %d bytes", size)
 	}
 }

@@ -17,8 +17,8 @@ const (
 	version = 1
 )
 
-// MaxRecord bounds the length of a record of the log or the inbox.
-const MaxRecord = 96 << 10
+// fullList is the length past which a list of positions or accounts goes on in another record.
+const fullList = 48 << 10
 
 type kind byte
 
@@ -34,6 +34,13 @@ const (
 // ErrForeign reports a record that is not of a lane's log.
 var ErrForeign = errors.New("it was not written by kdedup")
 
+// NewerError reports state that a later release has written.
+type NewerError struct{ Version, Known int }
+
+func (e *NewerError) Error() string {
+	return fmt.Sprintf("it has format version %d, and this kdedup knows %d\nnothing is lost: upgrade kdedup to the release that wrote it", e.Version, e.Known)
+}
+
 func newRecord(k kind, body []byte) []byte {
 	return append(append(append(make([]byte, 0, len(magic)+2+len(body)), magic...), version, byte(k)), body...)
 }
@@ -41,10 +48,10 @@ func newRecord(k kind, body []byte) []byte {
 func splitRecord(record []byte) (kind, []byte, error) {
 	body, ours := bytes.CutPrefix(record, []byte(magic))
 	switch {
-	case !ours || len(body) < 2:
+	case !ours || len(body) < 2 || body[0] < version:
 		return 0, nil, ErrForeign
-	case body[0] != version:
-		return 0, nil, fmt.Errorf("it has format version %d, and this kdedup knows %d: upgrade kdedup", body[0], version)
+	case body[0] > version:
+		return 0, nil, &NewerError{Version: int(body[0]), Known: version}
 	}
 	return kind(body[1]), body[2:], nil
 }
@@ -98,9 +105,9 @@ type packer struct {
 	records [][]byte
 }
 
-// add appends an item, which must be shorter than half of MaxRecord.
+// add appends an item, which is never split.
 func (p *packer) add(item func([]byte) []byte) {
-	if len(p.records) == 0 || len(p.records[len(p.records)-1]) > MaxRecord/2 {
+	if len(p.records) == 0 || len(p.records[len(p.records)-1]) > fullList {
 		p.records = append(p.records, newRecord(p.kind, nil))
 	}
 	last := &p.records[len(p.records)-1]
@@ -147,9 +154,10 @@ func readAccounts(body []byte, into ledger) error {
 	r := varint.Reader{Rest: body}
 	for len(r.Rest) > 0 {
 		partition, a := int32(r.Int()), claim.Account{Floor: r.Int()}
-		if a.Undecided, a.Drops = a.Floor+r.Int(), claim.ReadDrops(&r); r.Err == nil {
-			into.of(partition).Merge(a)
+		if a.Undecided, a.Drops = a.Floor+r.Int(), claim.ReadDrops(&r); r.Err != nil || !a.Sound() {
+			return varint.ErrShort
 		}
+		into.of(partition).Merge(a)
 	}
-	return r.Err
+	return nil
 }
