@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dchest/siphash"
+
 	"github.com/kdedup/kdedup/bloom"
 )
 
@@ -64,11 +66,18 @@ func (a *Approximate) TestAndAdd(ids []ID, seen []bool) error {
 	return nil
 }
 
+// approximateHash is SipHash, because no exact check follows, and ids that collide in murmur3 are easy to make.
+// Its key is fixed, so that the same ids always get the same answers.
+func approximateHash(id ID) (h bloom.Hash) {
+	h.Hi, h.Lo = siphash.Hash128(0, 0, id)
+	return h
+}
+
 func (a *Approximate) testAndAddWithinRoom(ids []ID, seen []bool) {
 	a.hashes, a.indexes = a.hashes[:0], a.indexes[:0]
 	a.present = slices.Grow(a.present[:0], len(ids))[:len(ids)]
 	for i, id := range ids {
-		a.hashes, a.indexes = append(a.hashes, bloom.Sum(0, id)), append(a.indexes, i)
+		a.hashes, a.indexes = append(a.hashes, approximateHash(id)), append(a.indexes, i)
 	}
 	for f, filter := range a.chain {
 		if f < len(a.chain)-1 {

@@ -90,6 +90,9 @@ func (s *Store) warm(count int) {
 func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 	hashes, present := s.batch.hashes[:len(events)], s.batch.present
 	for n, g := range s.generations {
+		if err := g.review(len(events)); err != nil {
+			return err
+		}
 		g.filter.TestHashes(hashes, present[n][:len(events)])
 	}
 	newest := len(s.generations) - 1
@@ -159,10 +162,11 @@ func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64)
 			return true
 		})
 		if err != nil || verdict.Duplicate {
-			break
+			return verdict, err
 		}
 	}
-	return verdict, err
+	g.misled++
+	return Verdict{}, nil
 }
 
 func (s *Store) keep(hash bloom.Hash, key uint64, e *exact.Entry) {

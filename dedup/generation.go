@@ -21,6 +21,8 @@ type generation struct {
 	filter      *bloom.Filter
 	savedFilter *savedFilter
 	table       *exact.Table
+	// Since the last review: how often the filter was asked, and how often its "possibly seen" led to nothing.
+	asked, misled int
 }
 
 // heading is what is fixed when a generation begins.
@@ -60,6 +62,20 @@ func (g *generation) add(hash bloom.Hash, key uint64, e *exact.Entry) {
 		}
 		g.Tombstones[e.Partition] = e.Offset
 	}
+}
+
+// review counts more questions to the filter, and screens the table if far too many have led to nothing.
+// Ids can be built to collide in the filter's hash, but not in the index's.
+func (g *generation) review(asked int) error {
+	const enough, tolerated = 2048, 8 * filterRate
+	if g.asked += asked; g.asked < enough {
+		return nil
+	}
+	useless := float64(g.misled) > tolerated*float64(g.asked)
+	if g.asked, g.misled = 0, 0; useless && !g.table.Screened() {
+		return g.table.Screen(g.Capacity)
+	}
+	return nil
 }
 
 func (g *generation) close(dir *exact.Dir) {

@@ -29,7 +29,7 @@ func (s *Store) filterHash(e *exact.Entry) bloom.Hash {
 }
 
 // indexHash is SipHash, because ids can be built to collide in murmur3 under every seed.
-// Such ids then cost one exact check each, instead of a search through all the others.
+// Such ids then pass the filter, but never meet in the index.
 func (s *Store) indexHash(e *exact.Entry) uint64 {
 	return siphash.Hash(s.keys.Index[0]^s.space(e), s.keys.Index[1], e.ID)
 }

@@ -42,7 +42,13 @@ func (s *Store) Since(key []byte, before Origin) (since int64, err error) {
 	wanted := exact.Entry{ID: AppendID(id[:0], key), Partition: before.Partition, Tombstone: true}
 	hash := s.filterHash(&wanted)
 	for _, g := range slices.Backward(s.generations) {
-		if len(g.Tombstones) == 0 || !g.filter.TestHash(hash) {
+		if len(g.Tombstones) == 0 {
+			continue
+		}
+		if err := g.review(1); err != nil {
+			return 0, err
+		}
+		if !g.filter.TestHash(hash) {
 			continue
 		}
 		err = g.table.Find(s.indexKey(&wanted), wanted.ID, func(e exact.Entry) bool {
@@ -54,6 +60,7 @@ func (s *Store) Since(key []byte, before Origin) (since int64, err error) {
 		if err != nil || since != 0 {
 			return since, err
 		}
+		g.misled++
 	}
 	if forgotten, found := s.past.Tombstones[before.Partition]; found {
 		since = min(forgotten+1, before.Offset)

@@ -79,7 +79,7 @@ func FuzzPages(f *testing.F) {
 				want[id] = slices.Insert(want[id], 0, e)
 			}))
 		}
-		if err := rebuilt.Seal(); err != nil {
+		if err := errors.Join(rebuilt.Seal(), rebuilt.Screen(0)); err != nil {
 			t.Fatal(err)
 		}
 		for id, entries := range want {
@@ -144,7 +144,7 @@ func wantRunOf(t *testing.T, dir *Dir, slots []slot) {
 	for prefix := range want {
 		for _, prefix := range []uint64{prefix, prefix + 1} {
 			var got []int64
-			must(r.find(prefix, make([]byte, pageSize), func(page int64) bool { got = append(got, page); return true }))
+			must(r.find(prefix, func(page int64) bool { got = append(got, page); return true }))
 			if !slices.Equal(got, want[prefix]) {
 				t.Fatalf("prefix %x leads to pages %v, want %v", prefix, got, want[prefix])
 			}

@@ -39,15 +39,16 @@ func openRun(dir *Dir, saved SavedRun) (*run, error) {
 }
 
 // find visits the pages indexed under prefix, newest first, and reports whether visit wanted more.
-func (r *run) find(prefix uint64, scratch []byte, visit func(page int64) bool) (bool, error) {
+func (r *run) find(prefix uint64, visit func(page int64) bool) (bool, error) {
 	number := sort.Search(len(r.fences), func(i int) bool { return r.fences[i].prefix() > prefix }) - 1
 	for ; number >= 0; number-- {
-		if err := r.read(int64(number), scratch); err != nil {
+		page, err := r.page(int64(number))
+		if err != nil {
 			return false, err
 		}
 		held := int(min(slotsPerPage, r.count-int64(number)*slotsPerPage))
 		for i := held - 1; i >= 0; i-- {
-			switch s := slot(binary.LittleEndian.Uint64(scratch[i*8:])); {
+			switch s := slot(binary.LittleEndian.Uint64(page[i*8:])); {
 			case s.prefix() < prefix:
 				return true, nil
 			case s.prefix() == prefix && !visit(s.page()):

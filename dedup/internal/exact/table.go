@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kdedup/kdedup/bloom"
 	"github.com/kdedup/kdedup/checkpoint"
 )
 
@@ -27,12 +28,8 @@ type Table struct {
 	recent  recent
 	runs    []*run // oldest first
 	merging *merge
-	scratch *scratch
-}
-
-type scratch struct {
-	index, entries [pageSize]byte
-	matches        []Entry
+	screen  *bloom.Filter // nil, or it holds the prefix of every slot
+	matches []Entry       // scratch space
 }
 
 // Mark is a point in a table's history.
@@ -59,14 +56,17 @@ func (t *Table) Add(key uint64, e *Entry) {
 		t.buffer = t.coder.Append(t.buffer, e)
 	}
 	t.recent.add(makeSlot(key, t.written+int64(len(t.buffer)/pageSize)))
-	t.count++
+	if t.count++; t.screen != nil {
+		t.screen.AddHash(screenHash(key >> pageBits))
+	}
 }
 
 // Find visits the entries with this id that were added under key, newest first, until visit returns false.
 // It may also visit entries with this id and another key. Visited entries have no ID.
 func (t *Table) Find(key uint64, id []byte, visit func(Entry) bool) error {
-	if t.scratch == nil {
-		t.scratch = new(scratch)
+	prefix := key >> pageBits
+	if t.screen != nil && !t.screen.TestHash(screenHash(prefix)) {
+		return nil
 	}
 	var pageErr error
 	last := int64(-1)
@@ -76,18 +76,17 @@ func (t *Table) Find(key uint64, id []byte, visit func(Entry) bool) error {
 		}
 		last = page
 		pageErr = t.match(page, id)
-		for _, e := range slices.Backward(t.scratch.matches) {
+		for _, e := range slices.Backward(t.matches) {
 			if !visit(e) {
 				return false
 			}
 		}
 		return pageErr == nil
 	}
-	prefix := key >> pageBits
 	more := t.recent.find(prefix, visitPage)
 	for i := len(t.runs) - 1; more && i >= 0; i-- {
 		var err error
-		if more, err = t.runs[i].find(prefix, t.scratch.index[:], visitPage); err != nil {
+		if more, err = t.runs[i].find(prefix, visitPage); err != nil {
 			return err
 		}
 	}
@@ -95,21 +94,20 @@ func (t *Table) Find(key uint64, id []byte, visit func(Entry) bool) error {
 }
 
 // match collects a page's entries with this id in the scratch space.
-func (t *Table) match(number int64, id []byte) error {
-	s := t.scratch
-	s.matches = s.matches[:0]
-	page := s.entries[:]
+func (t *Table) match(number int64, id []byte) (err error) {
+	t.matches = t.matches[:0]
+	var page []byte
 	if (number-t.written)*pageSize >= int64(len(t.buffer)) {
 		return fmt.Errorf("%w: the index names page %d, which does not exist", checkpoint.ErrCorrupt, number)
 	} else if number >= t.written {
 		page = t.buffer[(number-t.written)*pageSize:]
-	} else if err := t.entries.read(number, page); err != nil {
+	} else if page, err = t.entries.page(number); err != nil {
 		return err
 	}
-	_, err := eachInPage(page, func(e Entry) {
+	_, err = eachInPage(page, func(e Entry) {
 		if bytes.Equal(e.ID, id) {
 			e.ID = nil
-			s.matches = append(s.matches, e)
+			t.matches = append(t.matches, e)
 		}
 	})
 	return err
