@@ -44,6 +44,9 @@ func (s *Store) replayIDs(src []byte) error {
 			if src, err = coder.Next(src, &entries[count]); err != nil {
 				return err
 			}
+			if len(entries[count].ID) > MaxIDLen {
+				return exact.ErrMalformed
+			}
 			s.batch.hashes[count] = s.filterHash(&entries[count])
 		}
 		s.warm(count)

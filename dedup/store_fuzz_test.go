@@ -2,8 +2,10 @@ package dedup_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"flag"
+	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
@@ -85,6 +87,9 @@ func FuzzManifest(f *testing.F) {
 	}
 	noError(f, checkpoint.Read(filepath.Join(sound, name), format, func(r io.Reader) error {
 		text, err := io.ReadAll(r)
+		if file, _ := os.ReadFile(filepath.Join(sound, name)); !bytes.Equal(contained(text), file) {
+			f.Fatal("the search would never get past the container")
+		}
 		f.Add(text)
 		for _, change := range [][2]string{
 			{`"indexed":`, `"indexed":1`}, {`"indexed":`, `"indexed":-`}, {`"written":`, `"written":-`}, {`"slots":`, `"slots":-`},
@@ -97,14 +102,22 @@ func FuzzManifest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		dir := t.TempDir()
 		noError(t, os.CopyFS(dir, os.DirFS(sound)))
-		noError(t, checkpoint.Write(filepath.Join(dir, name), format, func(w io.Writer) error {
-			_, err := w.Write(text)
-			return err
-		}))
+		noError(t, os.WriteFile(filepath.Join(dir, name), contained(text), 0o600))
 		if err := useStore(t, dir); err != nil && !errors.Is(err, dedup.ErrCorrupt) && !errors.Is(err, dedup.ErrOtherOptions) {
 			t.Errorf("a fault is not reported as damage: %v", err)
 		}
 	})
+}
+
+// contained is what checkpoint.Write makes of a short manifest. Its syncs would take nearly all of the search's time.
+func contained(text []byte) (file []byte) {
+	var sum uint32
+	frame := append(binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text...)
+	for _, part := range [][]byte{[]byte("KDST\x01\x00"), frame, make([]byte, 4)} {
+		sum = crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), part)
+		file = binary.LittleEndian.AppendUint32(append(file, part...), sum)
+	}
+	return file
 }
 
 func useStore(t *testing.T, dir string) error {

@@ -31,7 +31,9 @@ func FuzzBatch(f *testing.F) {
 			}
 			return
 		}
-		if b = resealed(bytes.Clone(b)); b.Control() {
+		b = bytes.Clone(b)
+		b[atAttributes+1] &^= 0x80 // Kafka does not use this bit, and franz-go does for itself
+		if b = resealed(b); b.Control() {
 			_, _ = b.Aborts()
 			return
 		}

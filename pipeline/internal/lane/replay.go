@@ -22,6 +22,9 @@ func (l *Lane) Replay(offset int64, record []byte) (ids int64, err error) {
 			return fmt.Errorf("replay the record at offset %d: %w", offset, err)
 		}
 		after := l.store.Stats()
+		if _, begun := l.committed.Snapshots[after.Newest]; !begun && len(l.committed.Snapshots) > 0 {
+			return fmt.Errorf("replay the record at offset %d: generation %d has no snapshot", offset, after.Newest)
+		}
 		l.settleCommitted(after.Total)
 		ids = max(after.Held-before, 0)
 		return nil
