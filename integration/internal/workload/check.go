@@ -33,6 +33,12 @@ type Rules struct {
 //
 // Where the contract lets either copy win, so does the check.
 func (w *Workload) Check(ctx context.Context, output string, rules Rules) (Report, error) {
+	return w.CheckUpTo(ctx, output, rules, nil)
+}
+
+// CheckUpTo is Check for a run that stopped early, having handled so many committed
+// records of each input partition. The rest count as not sent.
+func (w *Workload) CheckUpTo(ctx context.Context, output string, rules Rules, handled []int64) (Report, error) {
 	if rules.Scope != TopicScope && rules.Scope != PartitionScope {
 		return Report{}, fmt.Errorf("scope is %q, want topic or partition", rules.Scope)
 	}
@@ -40,6 +46,7 @@ func (w *Workload) Check(ctx context.Context, output string, rules Rules) (Repor
 		return Report{}, fmt.Errorf("the input is unknown after a failed send: %w", err)
 	}
 	c := newChecker(w.snapshot(), rules)
+	c.handled = handled
 	if err := ReadCommitted(ctx, w.brokers, output, c.observe); err != nil {
 		return Report{}, err
 	}
@@ -50,6 +57,8 @@ type checker struct {
 	stream *stream
 	rules  Rules
 	report Report
+
+	handled []int64 // by partition; nil is everything
 
 	kept bitset
 	// nextKept chains each original to its kept copies. Zero ends a chain:
@@ -113,13 +122,22 @@ func (c *checker) observe(r *kgo.Record) {
 
 // finish judges the records that the output does not hold.
 func (c *checker) finish() Report {
-	events := newBitset(c.stream.sent)
+	events, left := newBitset(c.stream.sent), slices.Clone(c.handled)
 	for seq := range c.stream.sent {
 		if c.stream.aborted(seq) {
 			continue
 		}
-		c.report.Input++
 		original := c.stream.original(seq)
+		if left != nil {
+			partition := c.stream.partition(seq, original)
+			if left[partition]--; left[partition] < 0 {
+				if c.kept.has(seq) {
+					c.report.Foreign.add(func() string { return c.describe(seq) + " is past what was handled" })
+				}
+				continue
+			}
+		}
+		c.report.Input++
 		if !events.has(original) {
 			events.add(original)
 			c.report.Events++

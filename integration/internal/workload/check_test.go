@@ -59,6 +59,20 @@ func TestOutputPassesUnderItsOwnRulesOnly(t *testing.T) {
 	}
 }
 
+func TestAnEarlyStopIsJudgedUpToWhatWasHandled(t *testing.T) {
+	s := testStream(Spec{Partitions: 1}, 10)
+	for handled, want := range map[int64]struct{ lost, foreign int }{4: {0, 1}, 5: {0, 0}, 6: {1, 0}} {
+		c := newChecker(s, Rules{Scope: TopicScope})
+		c.handled = []int64{handled}
+		for _, r := range records(s)[:5] {
+			c.observe(r)
+		}
+		if r := c.finish(); r.Lost.Count != want.lost || r.Foreign.Count != want.foreign || r.Input != int(handled) {
+			t.Errorf("5 records out of %d handled: %v", handled, r)
+		}
+	}
+}
+
 func TestPlantedFaultsAreCounted(t *testing.T) {
 	// Records 0 to 9 are distinct events, 10 is a copy of 3, and 11 is aborted.
 	s := testStream(Spec{Partitions: 1, NoKey: true}, 12)
