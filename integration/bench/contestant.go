@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -31,15 +30,20 @@ type contestant struct {
 	members int
 }
 
-// baseline is the contestant that the others are compared with.
-const baseline = "streams"
+func (c contestant) loneKdedup() bool { return c.program == kdedupProgram && c.members == 1 }
+
+const (
+	topicScope = "kdedup-topic"
+	baseline   = "streams" // the others are compared with it
+	plainCopy  = "copy"
+)
 
 var contestants = map[string]contestant{
 	"kdedup-partition": {kdedupProgram, workload.PartitionScope, 1},
-	"kdedup-topic":     {kdedupProgram, workload.TopicScope, 1},
+	topicScope:         {kdedupProgram, workload.TopicScope, 1},
 	"kdedup-topic-3":   {kdedupProgram, workload.TopicScope, 3},
 	baseline:           {streamsProgram, workload.PartitionScope, 1},
-	"copy":             {copyProgram, workload.TopicScope, 1},
+	plainCopy:          {copyProgram, workload.TopicScope, 1},
 }
 
 // build compiles the programs that will run, so that no trial pays for it.
@@ -48,16 +52,12 @@ func (r *rig) build(ctx context.Context) error {
 	needed := func(p program) bool {
 		return slices.ContainsFunc(r.Contestants, func(name string) bool { return contestants[name].program == p })
 	}
-	goBuild := func(pkg string) error {
-		_, err := r.tool(ctx, "env", "CGO_ENABLED=0", "go", "build", "-o", r.dir+string(os.PathSeparator), pkg)
-		return err
-	}
-	if err := goBuild("./integration/bench/plaincopy"); err != nil {
+	if _, err := r.goBuild(ctx, "plaincopy", "./integration/bench/plaincopy"); err != nil {
 		return err
 	}
 	if needed(kdedupProgram) && r.Binary == "" {
-		r.Binary = filepath.Join(r.dir, "kdedup")
-		if err := goBuild("./cmd/kdedup"); err != nil {
+		var err error
+		if r.Binary, err = r.goBuild(ctx, "kdedup", kdedupPackage); err != nil {
 			return err
 		}
 	}
@@ -98,10 +98,10 @@ func (t *trial) command(stateDir string) []string {
 			"--group", t.group, "--codec", t.outputCodec(), "--commit-interval", t.CommitInterval.String(),
 		}
 	default:
-		return []string{
-			t.Binary, "run", "--brokers", brokers, "--input", t.inputTopic(), "--output", t.outputTopic(),
+		return slices.Concat(t.launcher, []string{
+			t.binary, "run", "--brokers", brokers, "--input", t.inputTopic(), "--output", t.outputTopic(),
 			"--group", t.group, "--id", t.ID, "--window", window.String(), "--scope", string(t.scope), "--state-dir", stateDir,
-		}
+		}, t.flags)
 	}
 }
 
@@ -115,7 +115,7 @@ func (t *trial) stateTopic() string {
 
 // check holds the output to the contract. The copy must instead deliver every record.
 func (t *trial) check(ctx context.Context) (workload.Report, error) {
-	report, err := t.input.Check(ctx, t.outputTopic(), workload.Rules{Scope: t.scope, Window: window})
+	report, err := t.input.CheckUpTo(ctx, t.outputTopic(), workload.Rules{Scope: t.scope, Window: window}, t.handled)
 	if err != nil {
 		return report, err
 	}

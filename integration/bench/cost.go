@@ -5,24 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-// cost measures what the ids take to hold, and to get back after a restart.
+// cost measures what the ids take to hold.
 // Bytes per id are totals divided by ids, so they include fixed costs: compare
 // two sizes of --records to tell those apart.
 type cost struct{ options }
 
 func (c *cost) Validate() error {
-	if slices.Contains(c.Contestants, "copy") {
-		return errors.New("cost cannot measure copy, which holds no ids")
-	}
-	return nil
+	return c.wantIDsHeld()
 }
 
 func (*cost) measure(ctx context.Context, t *trial) ([]figure, error) {
@@ -44,18 +38,10 @@ func (*cost) measure(ctx context.Context, t *trial) ([]figure, error) {
 	}
 	ids := float64(report.Output) // each kept record is remembered
 
-	diskKept, err := resume(ctx, t)
-	if err != nil {
+	if _, err := resume(ctx, t); err != nil {
 		return nil, err
 	}
 	afterRestart, err := t.memory(resident)
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(t.stop(ctx), os.RemoveAll(t.stateRoot())); err != nil {
-		return nil, err
-	}
-	diskLost, err := resume(ctx, t)
 
 	perID := func(name string, bytes float64) figure {
 		return figure{name: name + ", B per id", value: bytes / ids, decimals: 1, compared: true}
@@ -68,31 +54,7 @@ func (*cost) measure(ctx context.Context, t *trial) ([]figure, error) {
 		perID("memory after a restart", afterRestart),
 		perID("state directory", onDisk),
 		perID("state topic, one replica", inKafka),
-		seconds("start until output, disk kept", diskKept),
-		seconds("start until output, disk lost", diskLost),
 	}, err
-}
-
-// resume times a stopped contestant from its start until every partition has new output.
-func resume(ctx context.Context, t *trial) (time.Duration, error) {
-	const recordsPerPartition = 400 // leaves a new event on each, even at 95 % duplicates
-	if err := t.input.Send(ctx, recordsPerPartition*int(t.Partitions)); err != nil {
-		return 0, err
-	}
-	output, err := t.watch(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer output.close()
-	began := time.Now()
-	if err := t.start(); err != nil {
-		return 0, err
-	}
-	flowing, err := output.awaitFlow(ctx, began)
-	if err != nil {
-		return 0, err
-	}
-	return flowing.Sub(began), t.catchUp(ctx)
 }
 
 func directoryBytes(dir string) (sum float64, err error) {

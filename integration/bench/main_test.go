@@ -7,12 +7,12 @@ import (
 )
 
 func TestEveryScenarioHasValidDefaults(t *testing.T) {
-	for _, name := range []string{"drain", "latency", "pause", "cost", "idle", "tools"} {
+	for _, name := range []string{"drain", "shapes", "latency", "pause", "recovery", "cost", "scale", "unfiltered", "idle", "tools"} {
 		parsed, err := kong.Must(new(commandLine), defaults).Parse([]string{name})
 		if err != nil {
 			t.Fatal(err)
 		}
-		o := selected(parsed).settings()
+		o := selected(parsed).(interface{ settings() *options }).settings()
 		if err := o.validate(); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -5,10 +5,9 @@ import (
 	"time"
 )
 
-// The warm stretch lies between these shares of the input. Before it are
-// start-up and JIT compilation. After it, partitions run dry one by one and the
-// last commit waits out its interval.
-const warmFrom, warmTo = 0.25, 0.9
+// The warm stretch ends by this share of the backlog. After it, partitions run
+// dry one by one and the last commit waits out its interval.
+const warmTo = 0.9
 
 // committerSearch is how many commits the end mark may move back.
 const committerSearch = 4
@@ -20,27 +19,33 @@ type mark struct {
 	at             time.Time
 	committed      offsets
 	cpu, brokerCPU float64 // seconds
-	balanced       bool
+	diskRead       float64 // bytes
+	warm           bool    // start-up, compilation and rebalancing are over
 }
 
 func (t *trial) mark(committed offsets) (mark, error) {
 	cpu, err := t.cpu()
 	brokerCPU, brokerErr := t.brokerCPU()
-	return mark{time.Now(), committed, cpu, brokerCPU, t.balanced()}, errors.Join(err, brokerErr)
+	diskRead, diskErr := t.total(diskReadBytes)
+	return mark{at: time.Now(), committed: committed, cpu: cpu, brokerCPU: brokerCPU, diskRead: diskRead}, errors.Join(err, brokerErr, diskErr)
+}
+
+// share is how much was committed of the backlog that there was at the start.
+func (m mark) share(start mark, records int) float64 {
+	return float64(m.committed.records()-start.committed.records()) / float64(records-start.committed.records())
 }
 
 // warmStretch picks the two marks to measure between, as indexes. marks[0] is
-// the start of the trial, and not a commit.
+// the start of the drain, and not a commit. The input ends at records.
 //
 // Threads and members commit independently, so a mark misses what the others
 // have done since their own last commits. If both marks are of one committer,
 // that backlog is about the same at each, and cancels out.
 func warmStretch(marks []mark, records int) (first, last int, ok bool) {
 	for i, m := range marks {
-		share := float64(m.committed.records()) / float64(records)
 		switch {
-		case share > warmTo:
-		case share < warmFrom || !m.balanced:
+		case m.share(marks[0], records) > warmTo:
+		case !m.warm:
 			first = 0
 		case first == 0:
 			first = i

@@ -17,7 +17,7 @@ func twoThreads(phase float64, records int) []mark {
 		at := float64(1+commit/2) + phase*float64(thread)
 		committed := slices.Clone(marks[len(marks)-1].committed)
 		committed[thread] = min(int64(records/2), int64(math.Round(10*min(at, 2)+100*max(at-2, 0))))
-		marks = append(marks, mark{at: start.Add(time.Duration(at * float64(time.Second))), committed: committed, balanced: true})
+		marks = append(marks, mark{at: start.Add(time.Duration(at * float64(time.Second))), committed: committed, warm: at >= 3})
 	}
 	return marks
 }
@@ -38,7 +38,7 @@ func TestWarmStretchIsFreeOfWarmUpAndCommitPhase(t *testing.T) {
 
 func TestWarmStretchBeginsAfterTheLastRebalance(t *testing.T) {
 	marks := twoThreads(0.5, 4000)
-	marks[20].balanced = false
+	marks[20].warm = false
 	if first, _, ok := warmStretch(marks, 4000); !ok || first != 21 {
 		t.Errorf("the stretch begins at mark %d (%t), want 21", first, ok)
 	}
@@ -47,7 +47,7 @@ func TestWarmStretchBeginsAfterTheLastRebalance(t *testing.T) {
 func TestWarmStretchNeedsTwoCommits(t *testing.T) {
 	var marks []mark
 	for _, offset := range []int64{0, 10, 50, 100} {
-		marks = append(marks, mark{committed: offsets{offset}, balanced: true})
+		marks = append(marks, mark{committed: offsets{offset}, warm: offset > 10})
 	}
 	if first, last, ok := warmStretch(marks, 100); ok {
 		t.Errorf("measured between marks %d and %d", first, last)

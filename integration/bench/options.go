@@ -29,6 +29,8 @@ type options struct {
 	BatchRecords int     `group:"Workload" help:"Most records in an input batch (default: what fits in 1 MB)."`
 	ID           string  `group:"Workload" default:"json:id" enum:"json:id,key,header:id" help:"Where contestants find the id: ${enum}."`
 	Seed         uint64  `group:"Workload" default:"1" help:"Seed of the events."`
+
+	later int // records that a scenario will send, if they span more than an hour
 }
 
 func (o *options) settings() *options { return o }
@@ -45,6 +47,21 @@ func (o *options) validate() error {
 	return errors.Join(errs...)
 }
 
+func (o *options) wantIDsHeld() error {
+	if slices.Contains(o.Contestants, plainCopy) {
+		return errors.New("copy holds no ids: leave it out of --contestants")
+	}
+	return nil
+}
+
+// wantOneMember is for the commands that follow one kdedup through one long trial.
+func (o *options) wantOneMember() error {
+	if len(o.Contestants) != 1 || o.Rounds != 1 || !contestants[o.Contestants[0]].loneKdedup() {
+		return errors.New("this command takes one round of either kdedup-topic or kdedup-partition")
+	}
+	return nil
+}
+
 func (o *options) spec() workload.Spec {
 	const step = 100 * time.Microsecond
 	return workload.Spec{
@@ -58,7 +75,7 @@ func (o *options) spec() workload.Spec {
 		BatchRecords: o.BatchRecords,
 		Step:         step,
 		// The extra hour is room for the records that a scenario sends.
-		Start: time.Now().Add(-time.Hour - time.Duration(o.Records)*step),
+		Start: time.Now().Add(-time.Hour - time.Duration(o.Records+o.later)*step),
 	}
 }
 
@@ -70,9 +87,12 @@ func (o *options) outputCodec() string {
 	return o.Codec
 }
 
+// recordsFor is about how many records hold so many ids.
+func (o *options) recordsFor(ids int) int { return int(float64(ids) / (1 - o.Duplicates)) }
+
 func (o *options) describe() string {
 	text := fmt.Sprintf("%d records of %d B, %d partitions, %s, id %s, %.4g %% duplicates",
-		o.Records, o.ValueSize, o.Partitions, o.Codec, o.ID, 100*o.Duplicates)
+		o.Records+o.later, o.ValueSize, o.Partitions, o.Codec, o.ID, 100*o.Duplicates)
 	if o.Scatter {
 		text += " on any partition"
 	}

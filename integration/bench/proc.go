@@ -37,14 +37,31 @@ func cpuSeconds(pid int) (float64, error) {
 }
 
 func memoryBytes(pid int, kind string) (float64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	kibibytes, err := procValue(pid, "status", kind)
+	return kibibytes * 1024, err
+}
+
+// diskReadBytes is what a process has read past the page cache.
+func diskReadBytes(pid int) (float64, error) { return procValue(pid, "io", "read_bytes") }
+
+func procValue(pid int, file, name string) (float64, error) {
+	path := fmt.Sprintf("/proc/%d/%s", pid, file)
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), "\n"+kind+":")
-	var kibibytes float64
-	if _, err := fmt.Sscan(rest, &kibibytes); err != nil {
-		return 0, fmt.Errorf("%s of process %d: %w", kind, pid, err)
+	value, err := numberAfter(string(text), name+":")
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", path, err)
 	}
-	return kibibytes * 1024, nil
+	return value, nil
+}
+
+// numberAfter reads the number that follows the start of a line.
+func numberAfter(text, start string) (value float64, err error) {
+	_, rest, _ := strings.Cut("\n"+text, "\n"+start)
+	if _, err := fmt.Sscan(rest, &value); err != nil {
+		return 0, fmt.Errorf("no number after %q: %w", start, err)
+	}
+	return value, nil
 }

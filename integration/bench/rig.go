@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -29,52 +26,65 @@ const (
 // rig is what the trials share: the programs, the cluster and the input.
 type rig struct {
 	*options
-	root      string // of the repository
-	dir       string // holds every file that the benchmark makes
-	prefix    string // begins the name of every topic and group that it makes
+	*workshop
 	classPath string
 	broker    *broker // nil if the cluster is somebody else's
 	admin     *kadm.Client
 	input     *workload.Workload
+	inputs    int
 	trials    int
 }
 
-func (r *rig) inputTopic() string { return r.prefix + "input" }
-
-// prepare leaves a warm broker with a full input. Call close even if it fails.
-func (r *rig) prepare(ctx context.Context) (err error) {
-	if err := r.validate(); err != nil {
+// withRig builds the programs and starts the broker, and removes it all afterwards.
+func withRig(ctx context.Context, o *options, use func(*rig) error) error {
+	if err := o.validate(); err != nil {
 		return err
 	}
-	if r.root, err = r.tool(ctx, "go", "list", "-m", "-f", "{{.Dir}}"); err != nil {
-		return err
-	}
-	r.prefix = "kdedup-bench-" + strings.ToLower(rand.Text()[:8]) + "-"
-	if r.dir, err = os.MkdirTemp("", r.prefix); err != nil {
-		return err
-	}
-	slog.Info("building", "dir", r.dir)
-	if err := r.build(ctx); err != nil {
-		return err
-	}
-	if len(r.Brokers) == 0 {
-		slog.Info("starting Kafka", "port", r.Port)
-		if err := r.startBroker(ctx); err != nil {
+	return withWorkshop(ctx, func(w *workshop) (err error) {
+		r := &rig{options: o, workshop: w}
+		defer func() { err = errors.Join(err, r.close(ctx)) }()
+		if err := r.build(ctx); err != nil {
 			return err
 		}
-	}
-	if r.admin, err = kadm.NewOptClient(kgo.SeedBrokers(r.Brokers...), kgo.MetadataMinAge(pollInterval)); err != nil {
+		if len(r.Brokers) == 0 {
+			slog.Info("starting Kafka", "port", r.Port)
+			if err := r.startBroker(ctx); err != nil {
+				return err
+			}
+		}
+		if r.admin, err = kadm.NewOptClient(kgo.SeedBrokers(r.Brokers...), kgo.MetadataMinAge(pollInterval)); err != nil {
+			return err
+		}
+		return use(r)
+	})
+}
+
+func (r *rig) inputTopic() string { return fmt.Sprintf("%sinput-%d", r.prefix, r.inputs) }
+
+// fill replaces the input by one that is made to the options. It leaves the broker warm.
+func (r *rig) fill(ctx context.Context) (err error) {
+	if err := r.dropInput(ctx); err != nil {
 		return err
 	}
-	slog.Info("filling the input", "records", r.Records)
+	r.inputs++
+	slog.Info("filling the input", "workload", r.describe())
 	if r.input, err = workload.Open(ctx, r.Brokers, r.inputTopic(), r.spec()); err != nil {
 		return err
 	}
-	if err := r.input.Send(ctx, r.Records); err != nil {
+	if err := r.input.Send(ctx, r.Records); err != nil || r.inputs > 1 {
 		return err
 	}
 	slog.Info("warming the broker")
-	return r.withTrial(ctx, contestants["copy"], warmBroker)
+	return r.withTrial(ctx, contestants[plainCopy], warmBroker)
+}
+
+func (r *rig) dropInput(ctx context.Context) error {
+	if r.input == nil {
+		return nil
+	}
+	r.input.Close()
+	r.input = nil
+	return r.deleteTopics(ctx, r.prefix)
 }
 
 // warmBroker has the broker compile its fetch and transaction paths, which
@@ -90,11 +100,34 @@ func warmBroker(ctx context.Context, t *trial) error {
 	})
 }
 
-// measure runs one trial of a scenario, and checks its output.
-func (r *rig) measure(ctx context.Context, s scenario, c contestant) (figures []figure, err error) {
-	err = r.withTrial(ctx, c, func(ctx context.Context, t *trial) error {
+// compare fills an input, and gives it to each contestant in turn.
+func (r *rig) compare(ctx context.Context, s scenario) (*table, error) {
+	if err := r.fill(ctx); err != nil {
+		return nil, err
+	}
+	// Rounds are the outer loop, so that a slow spell of the machine hits everyone.
+	results := newTable(baseline)
+	for round := range r.Rounds {
+		for _, name := range r.Contestants {
+			slog.Info("measuring", "contestant", name, "round", round+1)
+			err := r.checkedTrial(ctx, contestants[name], func(ctx context.Context, t *trial) error {
+				figures, err := s.measure(ctx, t)
+				results.add(name, figures)
+				return err
+			})
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return results, nil
+}
+
+// checkedTrial runs a trial, and checks its output.
+func (r *rig) checkedTrial(ctx context.Context, c contestant, use func(context.Context, *trial) error) error {
+	return r.withTrial(ctx, c, func(ctx context.Context, t *trial) error {
 		syscall.Sync() // or this trial pays for writing back the last one's output
-		if figures, err = s.measure(ctx, t); err != nil {
+		if err := use(ctx, t); err != nil {
 			return err
 		}
 		if err := t.stop(ctx); err != nil {
@@ -106,14 +139,13 @@ func (r *rig) measure(ctx context.Context, s scenario, c contestant) (figures []
 		}
 		return err
 	})
-	return figures, err
 }
 
 func (r *rig) withTrial(ctx context.Context, c contestant, use func(context.Context, *trial) error) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("the trial outlasted --timeout %v", r.Timeout))
 	defer cancel()
 	r.trials++
-	t := &trial{rig: r, contestant: c, group: fmt.Sprintf("%s%d-group", r.prefix, r.trials)}
+	t := &trial{rig: r, contestant: c, binary: r.Binary, group: fmt.Sprintf("%s%d-group", r.prefix, r.trials)}
 	defer func() { err = errors.Join(err, t.close(ctx)) }()
 	if err := workload.CreateTopic(ctx, r.Brokers, t.outputTopic(), r.Partitions); err != nil {
 		return err
@@ -124,22 +156,18 @@ func (r *rig) withTrial(ctx context.Context, c contestant, use func(context.Cont
 	return err
 }
 
-// close removes whatever prepare got as far as making, even if ctx is cancelled.
+// close removes whatever the rig got as far as making, even if ctx is cancelled.
 func (r *rig) close(ctx context.Context) error {
 	ctx, cancel := cleanUpContext(ctx)
 	defer cancel()
-	var errs []error
-	if r.input != nil {
-		r.input.Close()
-		errs = append(errs, r.deleteTopics(ctx, r.prefix))
-	}
+	errs := []error{r.dropInput(ctx)}
 	if r.admin != nil {
 		r.admin.Close()
 	}
 	if r.broker != nil {
 		errs = append(errs, r.stopBroker(ctx))
 	}
-	return errors.Join(append(errs, os.RemoveAll(r.dir))...)
+	return errors.Join(errs...)
 }
 
 func cleanUpContext(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -160,20 +188,6 @@ func (r *rig) deleteTopics(ctx context.Context, prefix string) error {
 		return fmt.Errorf("delete the topics %s*: %w", prefix, err)
 	}
 	return nil
-}
-
-// tool runs a command to its end in the repository's root, and returns what it printed.
-func (r *rig) tool(ctx context.Context, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Stderr = r.root, os.Stderr
-	// A group of its own, so that its children end with it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", strings.Join(args, " "), cmp.Or(context.Cause(ctx), err))
-	}
-	return strings.TrimSpace(string(out)), nil
 }
 
 // unlessGone forgives an error that says a topic or group is not there.

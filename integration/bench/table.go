@@ -2,13 +2,16 @@ package main
 
 import (
 	"fmt"
-	"io"
+	"log/slog"
 	"math"
+	"runtime"
 	"slices"
 	"strconv"
-	"strings"
-	"text/tabwriter"
 	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/kdedup/kdedup/integration/bench/internal/markdown"
 )
 
 // A figure is one result of a trial.
@@ -29,6 +32,9 @@ func formatNumber(value float64, decimals int) string {
 	if math.IsNaN(value) || math.IsInf(value, 0) {
 		return "-"
 	}
+	if decimals == 0 {
+		return humanize.Comma(int64(math.Round(value)))
+	}
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
 
@@ -43,45 +49,54 @@ func quantile(values []float64, q float64) float64 {
 	return below + (above-below)*(rank-math.Floor(rank))
 }
 
-// table has a column for each contestant and a row for each figure.
+// table has a column for each contestant or condition, and a row for each figure.
 type table struct {
-	contestants []string
-	rounds      map[string][][]figure
+	baseline string // the column that the others are compared with, if it is there
+	columns  []string
+	rounds   map[string][][]figure
 }
 
-func newTable(contestants []string) *table {
-	return &table{contestants: contestants, rounds: map[string][][]figure{}}
+func newTable(baseline string) *table {
+	return &table{baseline: baseline, rounds: map[string][][]figure{}}
 }
 
-func (t *table) add(contestant string, figures []figure) {
-	t.rounds[contestant] = append(t.rounds[contestant], figures)
+// add takes one round's figures, and logs them, so that a later failure does not lose them.
+func (t *table) add(column string, figures []figure) {
+	slog.Info("measured", "what", column, "figures", figures)
+	if t.rounds[column] == nil {
+		t.columns = append(t.columns, column)
+	}
+	t.rounds[column] = append(t.rounds[column], figures)
 }
 
-func (t *table) median(contestant string, row int) float64 {
+// median is NaN if there is no such column.
+func (t *table) median(column string, row int) float64 {
 	var values []float64
-	for _, figures := range t.rounds[contestant] {
+	for _, figures := range t.rounds[column] {
 		values = append(values, figures[row].value)
 	}
 	return quantile(values, 0.5)
 }
 
-func (t *table) print(out io.Writer) error {
-	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	printRow := func(name string, cell func(contestant string) string) {
+func (t *table) markdown() markdown.Table {
+	rows := markdown.Table{append([]string{""}, t.columns...)}
+	addRow := func(name string, decimals int, value func(column string) float64) {
 		cells := []string{name}
-		for _, contestant := range t.contestants {
-			cells = append(cells, cell(contestant))
+		for _, column := range t.columns {
+			cells = append(cells, formatNumber(value(column), decimals))
 		}
-		fmt.Fprintln(w, strings.Join(cells, "\t"))
+		rows = append(rows, cells)
 	}
-	printRow("", func(contestant string) string { return contestant })
-	for row, f := range t.rounds[t.contestants[0]][0] {
-		printRow(f.name, func(contestant string) string { return formatNumber(t.median(contestant, row), f.decimals) })
-		if f.compared && slices.Contains(t.contestants, baseline) {
-			printRow("  × "+baseline, func(contestant string) string {
-				return formatNumber(t.median(contestant, row)/t.median(baseline, row), 2)
-			})
+	for row, f := range t.rounds[t.columns[0]][0] {
+		addRow(f.name, f.decimals, func(column string) float64 { return t.median(column, row) })
+		if f.compared && t.rounds[t.baseline] != nil {
+			addRow("  × "+t.baseline, 3, func(column string) float64 { return t.median(column, row) / t.median(t.baseline, row) })
 		}
 	}
-	return w.Flush()
+	return rows
+}
+
+// printResults prints a table under what it was measured on.
+func printResults(workload string, rounds int, results markdown.Table) {
+	fmt.Printf("%s\n%d CPUs, median of %d round(s), every output checked\n\n%s", workload, runtime.NumCPU(), rounds, results)
 }

@@ -17,7 +17,7 @@ type tools struct{ options }
 
 func (s *tools) Validate() error {
 	if slices.ContainsFunc(s.Contestants, func(name string) bool {
-		return contestants[name].program != kdedupProgram || contestants[name].members > 1
+		return !contestants[name].loneKdedup()
 	}) {
 		return errors.New("tools can measure only kdedup-topic and kdedup-partition")
 	}

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"golang.org/x/sync/errgroup"
 )
@@ -26,6 +27,11 @@ type trial struct {
 	contestant
 	group   string
 	running []*member
+	handled offsets // set while the members are stopped short of the input's end
+
+	// kdedup's command line is launcher, binary, the usual arguments, flags.
+	binary          string
+	launcher, flags []string
 }
 
 func (t *trial) outputTopic() string { return t.group + "-output" }
@@ -34,6 +40,7 @@ func (t *trial) stateRoot() string { return filepath.Join(t.dir, t.group) }
 
 // start starts all the contestant's members.
 func (t *trial) start() error {
+	t.handled = nil
 	for range t.members {
 		if err := t.addMember(); err != nil {
 			return err
@@ -77,6 +84,17 @@ func (t *trial) stop(ctx context.Context) error {
 		t.running = nil
 	}
 	return err
+}
+
+// stopShort stops the members, which have committed at least so many records, and notes how far they got.
+func (t *trial) stopShort(ctx context.Context, atLeast int) error {
+	if err := t.stop(ctx); err != nil {
+		return err
+	}
+	return t.await(ctx, "the last commit to show", func() (_ bool, err error) {
+		t.handled, err = t.committed(kadm.RequireStable(ctx))
+		return t.handled.records() >= atLeast, err
+	})
 }
 
 // close removes the trial's processes, files, topics and group, even if ctx is cancelled.
@@ -162,7 +180,7 @@ func (o offsets) records() (sum int) {
 	return sum
 }
 
-// committed is all zero while the group or its coordinator is not there.
+// committed is all zero while the group or its coordinator is not there, or any offset is not to be had.
 func (t *trial) committed(ctx context.Context) (offsets, error) {
 	fetched, err := t.admin.FetchOffsets(ctx, t.group)
 	if err == nil {
@@ -172,6 +190,9 @@ func (t *trial) committed(ctx context.Context) (offsets, error) {
 		return nil, fmt.Errorf("fetch the offsets of %s: %w", t.group, err)
 	}
 	committed := make(offsets, t.Partitions)
+	if err != nil {
+		return committed, nil //nolint:nilerr // the caller polls
+	}
 	for partition, offset := range fetched[t.inputTopic()] {
 		committed[partition] = max(0, offset.At)
 	}

@@ -57,6 +57,8 @@ public class StreamsDedup {
     settings.put("rocksdb.config.setter", MemtableFilter.class);
     settings.put("producer.batch.size", 512 * 1024);
     settings.put("consumer.max.poll.records", 10000);
+    // The threads join one by one, and each hears of the next only at a heartbeat.
+    settings.put("heartbeat.interval.ms", 200);
     settings.put("send.buffer.bytes", -1);
     settings.put("receive.buffer.bytes", -1);
     for (int i = 3; i < args.length; i++) {
