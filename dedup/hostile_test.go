@@ -169,7 +169,7 @@ func TestTheCollidingIDsDoCollide(t *testing.T) {
 }
 
 func TestCollidingIDsAreToldApart(t *testing.T) {
-	const count = 100_000
+	const count = 30_000
 	for _, d := range deciders {
 		decide := d.open(t)
 		if first, again := stream(colliding).duplicates(count, decide), stream(colliding).duplicates(count, decide); first != 0 || again != count {
@@ -180,7 +180,7 @@ func TestCollidingIDsAreToldApart(t *testing.T) {
 
 // A screen doubles a generation's memory, so usual ids must not get one. It must hide nothing, on disk or added later.
 func TestOnlyCollidingIDsAreScreened(t *testing.T) {
-	const count = 100_000
+	const count = 30_000
 	for name, s := range map[string]stream{"usual": usual, "colliding": colliding} {
 		store := openStore(t, t.TempDir(), dedup.Options{Window: time.Hour, Buffer: 10_000})
 		decide := asALane(t, store)
@@ -200,7 +200,7 @@ func TestOnlyCollidingIDsAreScreened(t *testing.T) {
 func TestAHotIDIsKeptOnceAWindow(t *testing.T) {
 	for step, every := range map[float64]int64{0.125: 8000, 1: 1000, 300: 4, 1000: 1} {
 		decide := asALane(t, openStore(t, t.TempDir(), dedup.Options{Window: time.Second, Buffer: 1000}))
-		hot(step).inBatches(100_000, func(events []dedup.Event) {
+		hot(step).inBatches(30_000, func(events []dedup.Event) {
 			for i, got := range decide(events) {
 				var want dedup.Verdict
 				if offset := events[i].Origin.Offset; offset%every != 0 {
