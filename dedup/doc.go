@@ -4,6 +4,8 @@
 // new ones, and the rest are compared byte for byte with what is on disk. That costs about 2 bytes of heap per id,
 // and under 40 bytes of disk per UUID.
 //
+// A [SchemaRule] also reads Avro and Protobuf, with schemas that the caller finds.
+//
 // The package has no clock and knows nothing of Kafka. Times are milliseconds, and are always arguments.
 //
 // # Transactions

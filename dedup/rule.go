@@ -26,8 +26,8 @@ type NoID uint8
 // The reasons for having no id.
 const (
 	HasID           NoID = iota // the record has one
-	NoIDMissing                 // no such header or member
-	NoIDNull                    // the key, value, header or member is null
+	NoIDMissing                 // no such header, member or field
+	NoIDNull                    // the key, value, header, member or field is null
 	NoIDEmpty                   // it has no bytes, or is "", {} or []
 	NoIDInvalidJSON             // the value is not one whole, valid JSON value
 	NoIDTooDeep                 // the value nests deeper than MaxJSONDepth

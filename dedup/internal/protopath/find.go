@@ -36,7 +36,7 @@ func next(data []byte, at int) (number protowire.Number, wire protowire.Type, va
 
 // takes reports whether a wire type is that of one of the field's values. To a parser, any other is an unknown field.
 func (f *member) takes(wire protowire.Type) bool {
-	return wire == f.wire || f.kind == 0 || wire == protowire.StartGroupType && f.message != nil
+	return wire == f.wire || f.kind == 0 || wire == protowire.StartGroupType && f.mayBeGroup
 }
 
 // search is the state of one look-up. It outlasts a message's part, since a later part adds to it.

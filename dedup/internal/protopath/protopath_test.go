@@ -79,6 +79,7 @@ var parserRules = map[string][3]string{
 	"a map's default value is present":   {"42030a016b", "by_name k", "0"},
 	"another wire type is unknown":       {"0a0161 0801", "id", "a"},
 	"an unknown group is stepped over":   {"0a0161 7b0a01627c", "id", "a"},
+	"a group is not a message":           {"230a016124", "chosen id", "-"},
 	"a high number":                      {"c03e05", "far", "5"},
 	"floats":                             {"52080000803f00000040 590100000000000000 61000000000000f03f", "weights 1", "2"},
 }
@@ -128,9 +129,10 @@ func TestFaultsOfASchemaAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		`import "a.proto"; message M {}`: "imports b.proto",
 		`message M {`:                    "syntax error",
+		strings.Repeat("message M {", 1000) + strings.Repeat("}", 1000): "nesting depth",
 	} {
 		if _, err := Parse(text, map[string]string{"a.proto": `import "a.proto"; import "b.proto";`}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: %v, want %q", text, err, want)
+			t.Errorf("%.40s: %v, want %q", text, err, want)
 		}
 	}
 }
@@ -177,7 +179,7 @@ func FuzzAgainstAParser(f *testing.F) {
 			twin{t, ours, data}.message(nil, parsed)
 		case err == nil:
 			t.Error("a valid message is refused")
-		case err != nil && valid && !errors.Is(err, errPanic) && !strings.Contains(err.Error(), "UTF-8"):
+		case valid && !errors.Is(err, errPanic) && !strings.Contains(err.Error(), "UTF-8"):
 			t.Errorf("accepted, but the library says: %v", err)
 		}
 	})

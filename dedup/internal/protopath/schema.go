@@ -5,6 +5,7 @@
 package protopath
 
 import (
+	"fmt"
 	"iter"
 	"strconv"
 
@@ -39,6 +40,7 @@ type member struct {
 
 	repeated, isMap bool
 	zeroIsAbsent    bool
+	mayBeGroup      bool
 }
 
 // meaning is the one value that a well-known message stands for.
@@ -60,7 +62,12 @@ var meanings = map[protoreflect.FullName]meaning{
 }
 
 // Parse parses a file. imports has the texts of those that it imports, directly or not, by name.
-func Parse(text string, imports map[string]string) (*Message, error) {
+func Parse(text string, imports map[string]string) (_ *Message, err error) {
+	defer func() { // as protocompile's own Compiler does around its parser
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the parser failed: %v", cause)
+		}
+	}()
 	l := linker{texts: imports, begun: map[string]bool{}}
 	file, err := l.link("(schema)", text)
 	if err != nil {
@@ -113,6 +120,8 @@ func (c compiler) compileMember(f protoreflect.FieldDescriptor) *member {
 	switch m.kind {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
 		m.wire, m.message = protowire.BytesType, c.compile(f.Message())
+		// In an edition, the lenient linker cannot tell which messages are delimited.
+		m.mayBeGroup = m.kind == protoreflect.GroupKind || f.Syntax() == protoreflect.Editions
 	case protoreflect.StringKind, protoreflect.BytesKind, 0:
 		m.wire = protowire.BytesType
 	case protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind, protoreflect.FloatKind:

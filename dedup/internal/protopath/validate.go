@@ -76,7 +76,7 @@ func (m *Message) check(data []byte, at int, group protowire.Number, depth int) 
 			}
 		case protowire.StartGroupType:
 			inner := &unknownType
-			if f != nil && f.message != nil {
+			if f != nil && f.mayBeGroup {
 				inner = f.message
 			}
 			at = inner.check(data, at, number, depth+1)

@@ -176,6 +176,7 @@ def write_proto() -> None:
     add_proto("proto v2", v2, indexes=b"\x04\x02\x00")
     add_proto("proto other", message("shop.v1.Order", {"id": "other"}))
     add_confluent("proto confluent", ProtobufSerializer(type(v1), registry), v1)
+    del v2.tags["a.b"]  # this serializer writes a map in random order
     add_confluent("proto header", ProtobufSerializer(type(v2), registry, {"schema.id.serializer": header_schema_id_serializer}), v2)
     for place in "first", "last":
         add_proto(f"proto {place}", message("shop.bench.Event", EVENT | {place: ID}))
