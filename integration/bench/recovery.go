@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 	"syscall"
 	"time"
@@ -24,7 +25,7 @@ func (r *recovery) measure(ctx context.Context, t *trial) (figures []figure, err
 		name string
 		lost bool
 	}{{"disk kept", false}, {"disk lost", true}} {
-		var first, all []float64
+		var first, all, cpu []float64
 		for range r.Restarts {
 			err := t.stop(ctx)
 			if err == nil && disk.lost {
@@ -37,18 +38,22 @@ func (r *recovery) measure(ctx context.Context, t *trial) (figures []figure, err
 			if err != nil {
 				return nil, err
 			}
-			first, all = append(first, took.first.Seconds()), append(all, took.all.Seconds())
+			first, all, cpu = append(first, took.first.Seconds()), append(all, took.all.Seconds()), append(cpu, took.cpu)
 		}
 		figures = append(figures,
 			figure{name: disk.name + ": start to first output, s", value: quantile(first, 0.5), decimals: 2, compared: true},
 			figure{name: disk.name + ": to output on every partition, s", value: quantile(all, 0.5), decimals: 2, compared: true},
+			figure{name: disk.name + ": CPU until then, s", value: quantile(cpu, 0.5), decimals: 2},
 		)
 	}
 	return figures, nil
 }
 
 // resumption is the time from a start until the first partition has new output, and until all have.
-type resumption struct{ first, all time.Duration }
+type resumption struct {
+	first, all time.Duration
+	cpu        float64 // seconds, which tell work from waiting
+}
 
 // resume starts a stopped contestant on some new records, and lets it catch up.
 func resume(ctx context.Context, t *trial) (took resumption, err error) {
@@ -78,9 +83,10 @@ func resume(ctx context.Context, t *trial) (took resumption, err error) {
 	if err != nil {
 		return took, err
 	}
+	cpu, cpuErr := t.cpu()
 	seen, err := output.seen()
-	if err != nil {
+	if err := errors.Join(err, cpuErr); err != nil {
 		return took, err
 	}
-	return resumption{seen.since(began)[0].at.Sub(began), flowing.Sub(began)}, t.catchUp(ctx)
+	return resumption{seen.since(began)[0].at.Sub(began), flowing.Sub(began), cpu}, t.catchUp(ctx)
 }
