@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/dustin/go-humanize"
@@ -16,9 +17,10 @@ import (
 // tuneCollector leaves alone what GOGC and GOMEMLIMIT have set.
 func tuneCollector() {
 	// Nearly all of the heap is buffers and filters, which hold no pointers. Collecting it often costs little,
-	// and the default would let garbage double it.
+	// and the default would let garbage double it. While the heap is tiny, though, it only slows the start.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
+		debug.SetGCPercent(200)
+		time.AfterFunc(20*time.Millisecond, func() { debug.SetGCPercent(30) })
 	}
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
