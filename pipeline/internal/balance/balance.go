@@ -86,7 +86,7 @@ func (p *planner) findHolder(lane int32) {
 
 func (p *planner) ready(member int, lane int32) bool {
 	m := p.members[member]
-	return slices.Contains(m.Followed, lane) || p.best[lane]-m.Totals[lane] <= slack/int64(len(p.best))
+	return slices.Contains(m.Followed, lane) || p.best[lane]-max(m.Totals[lane], 0) <= slack/int64(len(p.best))
 }
 
 // claim ranks a member's right to a lane. The higher wins, field by field.
