@@ -23,17 +23,9 @@ type lostMarker struct {
 	story            []string // from the loss to the mending
 }
 
-func (l *lostMarker) control(request kmsg.Request) (kmsg.Response, error, bool) {
+func (l *lostMarker) answer(request kmsg.Request) kmsg.Response {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	response := l.answer(request)
-	if response != nil {
-		response.SetVersion(request.GetVersion())
-	}
-	return response, nil, response != nil
-}
-
-func (l *lostMarker) answer(request kmsg.Request) kmsg.Response {
 	open := l.lost != nil && !l.mended
 	switch r := request.(type) {
 	case *kmsg.AddPartitionsToTxnRequest:
@@ -103,7 +95,11 @@ func TestALostMarkerGetsItsOwnOutcomeOrStopsTheRun(t *testing.T) {
 			marker := &lostMarker{topic: j.output, state: state}
 			lossy.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 				lossy.KeepControl()
-				return marker.control(request)
+				response := marker.answer(request)
+				if response != nil {
+					response.SetVersion(request.GetVersion())
+				}
+				return response, nil, response != nil
 			})
 			j.createInput(1, ids{0: "a"})
 			member := j.start()
