@@ -20,13 +20,16 @@ func (r *rig) noteTrims(before cluster.Offsets) {
 	}
 }
 
-// judge lets the group finish, checks the whole output, and returns the counts.
-func (r *rig) judge() string {
+func (r *rig) awaitTrims() {
 	starts := r.cluster.Starts(logTopic)
 	r.until("ids to expire, and every lane's log to be trimmed", func() bool {
 		r.noteTrims(starts)
 		return len(r.trimmed) == lanes
 	})
+}
+
+// judge lets the group finish, checks the whole output, and returns the counts.
+func (r *rig) judge() string {
 	r.stopInput()
 	ends := r.cluster.Ends(input)
 	r.until("the group to commit the whole input", func() bool { return r.cluster.Committed(group, input).Reached(ends) })

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kdedup/kdedup/integration/internal/proxy"
@@ -18,8 +19,7 @@ var (
 	// restartSteps are those of one that leaves, starts and joins.
 	restartSteps = []step{
 		request(kmsg.LeaveGroup), request(kmsg.ApiVersions), request(kmsg.DescribeConfigs), request(kmsg.FindCoordinator),
-		request(kmsg.JoinGroup), request(kmsg.SyncGroup), request(kmsg.DescribeTransactions), request(kmsg.DescribeProducers),
-		request(kmsg.InitProducerID), plainProduce,
+		request(kmsg.JoinGroup), request(kmsg.SyncGroup), request(kmsg.DescribeTransactions), request(kmsg.InitProducerID), plainProduce,
 	}
 )
 
@@ -36,6 +36,11 @@ func wireKinds() []kind {
 		}
 		kinds = append(kinds,
 			kind{name: fmt.Sprintf("drop-claim-%s", point), topicOnly: true, strike: func(r *rig) { r.drop(point, plainProduce, false) }},
+			kind{name: fmt.Sprintf("drop-DescribeProducers-%s", point), strike: func(r *rig) {
+				end := r.beginForeign(output) // a member asks only about partitions with an open transaction
+				r.drop(point, request(kmsg.DescribeProducers), true)
+				end(kgo.TryAbort)
+			}},
 			kind{name: fmt.Sprintf("swallow-%s", point), strike: func(r *rig) { r.swallow(point) }})
 	}
 	return kinds
@@ -46,14 +51,8 @@ func (r *rig) drop(point proxy.Point, at step, restart bool) {
 	m := r.victim()
 	trap := m.proxy.Trap(point, at.match)
 	trap.Drop()
-	for tries := 0; restart && tries < 10; tries++ { // some requests are not sent at every start
+	if restart {
 		m.restart()
-		r.settle(groupSize)
-		select {
-		case <-trap.Sprung():
-			return
-		default:
-		}
 	}
 	r.sprung(trap)
 }

@@ -46,23 +46,37 @@ func (r *rig) run(schedule []kind) {
 	r.setUp(schedule)
 	var results table
 	defer func() { results.print(os.Stdout) }()
-	for i, kind := range schedule {
-		r.Logf("fault %d of %d: %s", i+1, len(schedule), kind.name)
-		r.dice, r.silence = rand.New(rand.NewPCG(r.Seed, uint64(i+1))), 0
-		starts := r.cluster.Starts(logTopic)
-		r.dwell(0, time.Second)
-		kind.strike(r)
-		r.settle(groupSize)
-		r.Logf("  settled; the longest silence was %v", r.silence.Round(time.Millisecond))
-		results.add(kind.name, r.silence)
-		if r.silence > r.Limit {
-			r.Errorf("after fault %d, %s, an output partition was silent for %v", i+1, kind.name, r.silence.Round(time.Second))
+	whole := completes(func() {
+		for i, kind := range schedule {
+			r.Logf("fault %d of %d: %s", i+1, len(schedule), kind.name)
+			results.add(kind.name, r.deal(kind, uint64(i+1)))
 		}
-		if !kind.rebuilds {
-			r.noteTrims(starts)
-		}
+		r.awaitTrims()
+	})
+	if !whole {
+		r.Logf("starting everything again, to see whether the output was damaged")
+		r.kafka.start()
+		r.spare.kill()
+		r.killAndRestart(r.members...)
 	}
 	results.verdict = r.judge()
+}
+
+// deal strikes, waits for the group to recover, and returns the longest silence of an output partition.
+func (r *rig) deal(k kind, number uint64) time.Duration {
+	r.dice, r.silence = rand.New(rand.NewPCG(r.Seed, number)), 0
+	starts := r.cluster.Starts(logTopic)
+	r.dwell(0, time.Second)
+	k.strike(r)
+	r.settle(groupSize)
+	r.Logf("  settled; the longest silence was %v", r.silence.Round(time.Millisecond))
+	if r.silence > r.Limit {
+		r.Errorf("after fault %d, %s, an output partition was silent for %v", number, k.name, r.silence.Round(time.Second))
+	}
+	if !k.rebuilds {
+		r.noteTrims(starts)
+	}
+	return r.silence
 }
 
 func (r *rig) setUp(schedule []kind) {

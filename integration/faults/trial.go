@@ -43,7 +43,18 @@ func (t *trial) Errorf(format string, args ...any) {
 	t.problems = append(t.problems, problem)
 }
 
-// Fatalf also ends the run. Only the run's own goroutine may call it.
+// completes reports whether a part of the run reached its end with no call of Fatalf.
+func completes(part func()) bool {
+	reached := make(chan bool)
+	go func() {
+		defer close(reached)
+		part()
+		reached <- true
+	}()
+	return <-reached
+}
+
+// Fatalf also ends the part in hand. Only that part's goroutine may call it.
 func (t *trial) Fatalf(format string, args ...any) {
 	t.Errorf(format, args...)
 	runtime.Goexit()
