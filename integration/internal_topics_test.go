@@ -4,8 +4,11 @@ import (
 	"maps"
 	"testing"
 
+	"github.com/kdedup/kdedup/integration/internal/broker"
 	"github.com/kdedup/kdedup/integration/internal/cluster"
 	"github.com/kdedup/kdedup/integration/internal/statedir"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 var keepForever = cluster.Config{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
@@ -19,6 +22,9 @@ func TestInternalTopicsAreCreated(t *testing.T) {
 	for _, topic := range []string{j.log, j.inbox} {
 		if got := len(j.kafka.Ends(topic)); got != 3 {
 			t.Errorf("%s has %d partitions, want one for each of 3 lanes", topic, got)
+		}
+		if got := j.kafka.Config(topic)["message.timestamp.type"]; got != "LogAppendTime" {
+			t.Errorf("%s has %s, so the broker may refuse a member for its clock", topic, got)
 		}
 	}
 	got := j.kafka.Config(j.log)
@@ -84,4 +90,19 @@ func TestLogTrimmedFromOutsideStopsTheRun(t *testing.T) {
 		j.start().WantFailure(j.log)
 		j.wantOutput(ids{0: "a b"})
 	})
+}
+
+func TestALogThatRefusesTheMembersClockIsExplained(t *testing.T) {
+	t.Parallel()
+	lossy, err := broker.StartLossy()
+	check(t, err)
+	t.Cleanup(lossy.Close)
+	j := newJobOn(t, lossy.ListenAddrs())
+	j.createInput(1, ids{0: "a"})
+	lossy.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		lossy.KeepControl()
+		refused := kmsg.ProduceResponseTopic{Topic: j.log, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.InvalidTimestamp.Code}}}
+		return &kmsg.ProduceResponse{Version: request.GetVersion(), Topics: []kmsg.ProduceResponseTopic{refused}}, nil, true
+	})
+	j.start().WantFailure(j.log, "this machine's time", "message.timestamp.type=LogAppendTime")
 }

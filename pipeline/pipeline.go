@@ -68,10 +68,11 @@ func (p *Pipeline) withMember(ctx context.Context, work func(*member) error) err
 	if err != nil {
 		return explainDisk(err, &p.config)
 	}
-	err = work(&member{
+	m := &member{
 		Pipeline: p, client: client, group: group.Group{Client: client, Name: p.config.Group},
 		log: p.config.Logger, shelf: shelf, refused: map[dedup.Origin]bool{},
-	})
+	}
+	err = m.explainClock(work(m))
 	closeErr := shelf.close()
 	if errors.Is(err, errDone) || (closeErr != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())) {
 		err = closeErr

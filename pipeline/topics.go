@@ -83,6 +83,7 @@ func internalSettings(input topic, retention, segment time.Duration) map[string]
 	settings["retention.ms"] = strconv.FormatInt(retention.Milliseconds(), 10)
 	settings["segment.ms"], settings["segment.bytes"] = strconv.FormatInt(segment.Milliseconds(), 10), strconv.Itoa(128<<20)
 	settings["max.message.bytes"] = strconv.Itoa(2 * internalBatchLimit)
+	settings["message.timestamp.type"] = "LogAppendTime" // or Kafka 4 refuses a member whose clock is an hour ahead
 	return settings
 }
 
@@ -171,6 +172,19 @@ func (m *member) checkInternal(t topic, lanes int32) error {
 		return m.tooFewPartitions(t.Topic, lanes)
 	}
 	return nil
+}
+
+// explainClock is for an internal topic that was made with a limit on its timestamps.
+func (m *member) explainClock(err error) error {
+	var rejected *wire.RejectedError
+	if !errors.As(err, &rejected) || !rejected.Mistimed() {
+		return err
+	}
+	if name := rejected.Partition.Topic; name == m.config.logTopic() || name == m.config.inboxTopic() {
+		fault := fmt.Sprintf("refuses this machine's time, %s, as too far from the broker's", time.Now().UTC().Format(time.RFC3339))
+		return m.wrongSetting(topic{Topic: wire.Topic{Name: name}}, fault, "message.timestamp.type=LogAppendTime")
+	}
+	return err
 }
 
 func (m *member) wrongSetting(t topic, fault, fix string) error {

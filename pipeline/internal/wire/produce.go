@@ -36,6 +36,9 @@ type RejectedError struct {
 func (e *RejectedError) Error() string { return e.Cause.Error() }
 func (e *RejectedError) Unwrap() error { return e.Cause }
 
+// Mistimed reports whether the batch has a timestamp too far from the broker's clock.
+func (e *RejectedError) Mistimed() bool { return isAny(e.Cause, kerr.InvalidTimestamp) }
+
 // Append writes outside any transaction. A retry may write a batch twice.
 func (c *Client) Append(ctx context.Context, writes Writes) (Written, error) {
 	for _, batches := range writes {
