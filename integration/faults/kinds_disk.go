@@ -126,15 +126,18 @@ func (r *rig) replace(dir, with string) {
 
 // diskOfAnotherGroup gives a member the worst state there is: it holds the very ids that the group has yet to read.
 func diskOfAnotherGroup(r *rig) {
-	const other, otherOutput = "other", "other-output"
 	m := r.victimWithState()
 	r.stopGroup()
 	r.dwell(time.Second, 2*time.Second)
 	m.complete(m.runCommand(other, otherOutput, "--start", "group:"+group, "--until-end"))
 	r.replace(filepath.Join(m.stateDir, group), filepath.Join(m.stateDir, other))
-	m.complete(m.command("delete", other, "--yes"))
-	r.cluster.DeleteTopics(otherOutput)
+	m.deleteOtherGroup()
 	r.startFirst(m, discarding)
+}
+
+func (m *member) deleteOtherGroup() {
+	m.complete(m.command("delete", other, "--yes"))
+	m.r.cluster.DeleteTopics(otherOutput)
 }
 
 // diskFull fails a member's writes by a limit on the size of its files, which needs no root. It exits, and again when it is restarted.

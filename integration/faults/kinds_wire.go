@@ -41,6 +41,13 @@ func wireKinds() []kind {
 				r.drop(point, request(kmsg.DescribeProducers), true)
 				end(kgo.TryAbort)
 			}},
+			kind{name: fmt.Sprintf("drop-CreateTopics-%s", point), strike: func(r *rig) {
+				trap := r.spare.proxy.Trap(point, request(kmsg.CreateTopics).match)
+				trap.Drop()
+				r.spare.complete(r.spare.runCommand(other, otherOutput, "--start", "latest", "--until-end")) // only a new group sends it
+				r.sprung(trap)
+				r.spare.deleteOtherGroup()
+			}},
 			kind{name: fmt.Sprintf("swallow-%s", point), strike: func(r *rig) { r.swallow(point) }})
 	}
 	return kinds

@@ -31,6 +31,7 @@ type options struct {
 	SessionTimeout time.Duration `default:"3s" help:"The members' --session-timeout."`
 	Limit          time.Duration `default:"30s" help:"The longest that an output partition may be silent after a fault."`
 	Port           int           `default:"29200" help:"The first of 40 ports on loopback."`
+	Keep           bool          `help:"Keep the logs and data of a run that passes too."`
 }
 
 func (o *options) Validate() error {
@@ -71,10 +72,16 @@ func main() {
 		t.Errorf("interrupted")
 	}
 	if problems := t.finish(); problems != nil {
+		const mostShown = 10 // a member that cannot start adds one a second
+		if more := len(problems) - mostShown; more > 0 {
+			problems = append(problems[:mostShown], fmt.Sprintf("and %d more, in timeline.log", more))
+		}
 		command.Fatalf("seed %d failed:\n%s\nThe logs, the state directories and the brokers' data are in %s. To repeat it:\n%s",
 			o.Seed, strings.Join(problems, "\n"), t.dir, commandLine())
 	}
-	command.FatalIfErrorf(os.RemoveAll(t.dir))
+	if !o.Keep {
+		command.FatalIfErrorf(os.RemoveAll(t.dir))
+	}
 }
 
 func commandLine() string {

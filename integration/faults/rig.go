@@ -17,6 +17,8 @@ const (
 	input, output = "input", "output"
 	group         = "faults"
 	logTopic      = group + ".kdedup-log"
+	// A second group reads the same input for a moment.
+	other, otherOutput = "other", "other-output"
 	// Each member has several lanes, and one lane has two partitions.
 	groupSize, lanes, partitions = 3, 6, 7
 )

@@ -28,8 +28,8 @@ var broken = map[string][]overlay.Edit{
 		prepend("pipeline/internal/wire/transaction.go", "request := kmsg.NewPtrTxnOffsetCommitRequest()", `member.Generation, member.ID = -1, ""`),
 	},
 	"abort-filter": {prepend("pipeline/internal/wire/committed.go", "aborted := fetched.AbortedTransactions", "fetched.AbortedTransactions = nil")},
-	// Positions and generations are still replayed. Without those the member would not start, which harms nobody.
-	"replay": {{File: "dedup/replay.go", Old: "err = s.replayIDs(entry[1:])", New: ""}},
+	// Positions, generations and the first ids of each are still replayed. Without those a member refuses to start, which damages nothing.
+	"replay": {prepend("dedup/replay.go", "err = s.replayIDs(entry[1:])", "if s.newest().count() > 0 { break }")},
 }
 
 // skewedClock adds FAULTS_SKEW to the wall clock of the whole process. The machine's clock is never touched.
