@@ -1,6 +1,8 @@
 package protopath
 
 import (
+	"math"
+
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kdedup/kdedup/dedup/internal/field"
@@ -44,9 +46,13 @@ func (m *Message) check(data []byte, at int, group protowire.Number, depth int) 
 		return tooDeep
 	}
 	var present uint64
+	highest := uint64(protowire.MaxValidNumber)
+	if m == &unknownType { // as Google's parser has it, in a group that it only passes over
+		highest = math.MaxInt32
+	}
 	for at < len(data) {
 		var tag uint64
-		if tag, at = varint(data, at); at < 0 || tag>>3 == 0 || tag>>3 > uint64(protowire.MaxValidNumber) {
+		if tag, at = varint(data, at); at < 0 || tag>>3 == 0 || tag>>3 > highest {
 			return invalid
 		}
 		number := protowire.Number(tag >> 3)
