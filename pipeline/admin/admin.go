@@ -1,5 +1,7 @@
 // Package admin questions and removes kdedup groups. It joins none and needs no state directory,
-// so it works from any machine, whether the group is running or not.
+// so it works from any machine. A group may be running while it is questioned, and must be stopped to be removed.
+//
+// The price is reading from Kafka: [Group.Explain] goes through lanes' logs, and [Group.Status] through some unread input.
 package admin
 
 import (

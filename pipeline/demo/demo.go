@@ -1,4 +1,5 @@
 // Package demo shows the real pipeline surviving a crash and a lost disk, on a broker that lives in this process.
+// It needs no Kafka, only the kdedup command, and removes the files that it makes.
 package demo
 
 import (

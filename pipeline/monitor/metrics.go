@@ -1,4 +1,5 @@
 // Package monitor shows a member's [pipeline.Stats] to Prometheus and to health probes.
+// It keeps no state and registers nothing globally: each request reads the stats afresh, from its own goroutine.
 package monitor
 
 import (
