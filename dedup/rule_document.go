@@ -2,7 +2,6 @@ package dedup
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -112,25 +111,6 @@ func (d *document) validate() {
 	} else if err != nil {
 		d.fault = NoIDInvalidEncoding
 	}
-}
-
-// cutMessageIndexes reads a count and as many indexes, all zigzag varints. A count of zero stands for the file's first message.
-func cutMessageIndexes(file *protopath.Message, frame []byte) (message *protopath.Message, rest []byte, whole bool) {
-	count, length := binary.Varint(frame)
-	if length <= 0 || count < 0 {
-		return nil, nil, false
-	} else if count == 0 {
-		return file.Nested(0), frame[length:], true
-	}
-	for message = file; count > 0 && message != nil; count-- {
-		var index int64
-		frame = frame[length:]
-		if index, length = binary.Varint(frame); length <= 0 {
-			return nil, nil, false
-		}
-		message = message.Nested(index)
-	}
-	return message, frame[length:], true
 }
 
 // find looks in an Avro or Protobuf value. What it returns is valid until the next call.

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/kdedup/kdedup/dedup/internal/protopath"
 )
 
 // A frame is Confluent's: a magic byte and what names the schema, and then for Protobuf the message's indexes.
@@ -58,4 +60,23 @@ func refuseOtherFraming(r *Record, inHeader bool) error {
 		return nil
 	}
 	return fmt.Errorf("its value is in %s, and avro: and proto: read only Confluent's framing; take the id from the key or a header", framing)
+}
+
+// cutMessageIndexes reads a count and as many indexes, all zigzag varints. A count of zero stands for the file's first message.
+func cutMessageIndexes(file *protopath.Message, frame []byte) (message *protopath.Message, rest []byte, whole bool) {
+	count, length := binary.Varint(frame)
+	if length <= 0 || count < 0 {
+		return nil, nil, false
+	} else if count == 0 {
+		return file.Nested(0), frame[length:], true
+	}
+	for message = file; count > 0 && message != nil; count-- {
+		var index int64
+		frame = frame[length:]
+		if index, length = binary.Varint(frame); length <= 0 {
+			return nil, nil, false
+		}
+		message = message.Nested(index)
+	}
+	return message, frame[length:], true
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kdedup/kdedup/pipeline/internal/balance"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -69,3 +70,12 @@ func (b balancer) Assign(introductions map[string][]byte) map[string]wire.Assign
 func (m *member) share(g wire.Generation) (run, follow []int32) {
 	return slices.Sorted(slices.Values(g.Assigned[m.config.logTopic()])), g.Assigned[m.config.inboxTopic()]
 }
+
+// soleBalancer has a protocol name that no other member shares, so the coordinator lets nobody in beside it.
+type soleBalancer struct{ name string }
+
+func (b soleBalancer) Protocol() string { return group.RebuildProtocol + b.name }
+
+func (soleBalancer) Introduce() ([]byte, error) { return nil, nil }
+
+func (soleBalancer) Assign(map[string][]byte) map[string]wire.Assignment { return nil }

@@ -121,7 +121,7 @@ func (s *session) awaitDefinition(ctx context.Context) error {
 		case err != nil:
 			return err
 		case found != nil:
-			return s.adopt(ctx, found)
+			return s.accept(ctx, found)
 		case founder:
 			return s.found(ctx)
 		}

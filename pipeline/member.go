@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -53,11 +52,6 @@ type member struct {
 // errRejoin ends a generation from inside, so that the group's leader makes a new plan.
 var errRejoin = errors.New("the lanes should be shared anew")
 
-// doubtError is any failure of a transaction. It has one answer: drop what is not committed, fence, restore.
-type doubtError struct{ error }
-
-func (e doubtError) Unwrap() error { return e.error }
-
 // attend is [wire.Client.Attend], with checkpoints saved meanwhile.
 func (m *member) attend(ctx context.Context, balancer wire.Balancer, occupied string, work func(context.Context, wire.Generation) error) error {
 	if dead := m.shelf.predecessor(); dead != "" {
@@ -99,58 +93,12 @@ func (m *member) generation(ctx context.Context, g wire.Generation) error {
 	return tasks.Wait()
 }
 
-// recoverSessions runs sessions until the generation ends, or one fails in a way that another would too.
-func (m *member) recoverSessions(ctx context.Context, session func() error) error {
-	const mostSetbacks = 20
-	for {
-		began := time.Now()
-		err := session()
-		if time.Since(began) > time.Minute {
-			m.noteProgress() // an idle member commits nothing, and must not add up the faults of weeks
-		}
-		doubt := (errors.As(err, &doubtError{}) || wire.Refused(err)) && !wire.Forbidden(err)
-		switch {
-		case wire.Evicted(err):
-			return errRejoin
-		case ctx.Err() != nil && (doubt || lane.Disposable(err) || errors.Is(err, ctx.Err())):
-			return nil
-		case !doubt && !lane.Disposable(err):
-			return err
-		}
-		m.mu.Lock()
-		if !wire.Unanswered(err) {
-			m.setbacks++
-		}
-		setbacks := m.setbacks
-		m.mu.Unlock()
-		if setbacks > mostSetbacks && wire.Fenced(err) {
-			return fmt.Errorf("fenced again and again: %w\nsomething else may be using transactional ids that begin with %q", err, m.config.Group+".")
-		} else if setbacks > mostSetbacks {
-			return fmt.Errorf("gave up after %d attempts in a row: %w", setbacks, err)
-		}
-		m.meter.update(func(s *Stats) { s.Recoveries++ })
-		m.log.Warn("dropping uncommitted work and restoring the lanes; nothing is lost", "cause", err.Error())
-		// The jitter keeps two processes that fence each other from doing so in step.
-		select {
-		case <-time.After(time.Duration(1+setbacks) * (pollInterval + rand.N(pollInterval))):
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
 func (m *member) noteCommit(counts *Counts, took time.Duration) {
 	m.meter.update(func(s *Stats) {
 		s.add(counts)
 		s.Commits, s.CommitTime, s.Alive = s.Commits+1, s.CommitTime+took, time.Now()
 	})
 	m.noteProgress()
-}
-
-func (m *member) noteProgress() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.setbacks = 0
 }
 
 // command returns the line that runs another of kdedup's commands on this group.

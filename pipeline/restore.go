@@ -87,31 +87,3 @@ func (m *member) lostLog(index int32, start int64) error {
 	return fmt.Errorf("%v begins at offset %d and lacks ids that the group should remember: its records were deleted by someone else\n"+
 		"to make the state again from the output, stop the group and run: %s", m.logPartition(index), start, m.command("rebuild"))
 }
-
-// followLanes replays the lanes that this member is to take over, while their owners go on, and then asks for them.
-func (s *session) followLanes(ctx context.Context) error {
-	s.log.Info("replaying lanes in the background, to take them over", "following", len(s.follow))
-	progress := s.newReplay(len(s.follow))
-	defer progress.end()
-	// The owners have moved on during a round, but each round is shorter than the one before.
-	const closeEnough, mostRounds = 500 * time.Millisecond, 10
-	for range mostRounds {
-		began := time.Now()
-		ends, err := s.client.Offsets(ctx, s.config.logTopic(), s.follow, wire.End)
-		if err != nil {
-			return err
-		}
-		for _, index := range s.follow {
-			if _, err := progress.catchUp(ctx, index, ends[index]); err != nil {
-				return err
-			}
-		}
-		if time.Since(began) < closeEnough {
-			break
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.followed = s.follow
-	return errRejoin
-}

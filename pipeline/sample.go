@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
@@ -18,7 +17,6 @@ import (
 const (
 	sampleRecords = 5000 // from the start of the input, and as many from its end
 	sampleBytes   = 16 << 20
-	fieldsShown   = 40
 )
 
 // sampler tries the id rule on some of the input before a new group is made.
@@ -124,11 +122,7 @@ func (s *sampler) noteFields(record *batch.Record) error {
 		return nil
 	}
 	fields, err := s.reader.Fields(record)
-	for _, field := range fields {
-		if len(s.fields) < fieldsShown && !slices.Contains(s.fields, field) {
-			s.fields = append(s.fields, field)
-		}
-	}
+	s.fields = identity.MergeFields(s.fields, fields)
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"text/tabwriter"
 )
 
 // console is a command's standard streams: results go to out, logs and progress to err.
@@ -34,3 +35,5 @@ func asText(raw string) string {
 	}
 	return text.String()
 }
+
+func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }

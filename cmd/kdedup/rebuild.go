@@ -67,7 +67,7 @@ func (c *rebuildCommand) Run(ctx context.Context, con *console) error {
 		},
 		From: c.From, Without: without, RepairFrom: c.RepairFrom, AcceptPartial: c.AcceptPartial, Progress: screen.show,
 	})
-	screen.show("", pipeline.Progress{})
+	screen.removeBar()
 	switch {
 	case errors.As(err, &pipeline.ConfigError{}):
 		return usageError{err}

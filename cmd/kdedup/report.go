@@ -43,7 +43,7 @@ func startReporting(stats func() pipeline.Stats, log *slog.Logger, screen *scree
 	return func() {
 		cancel()
 		reporting.Wait()
-		screen.show("", pipeline.Progress{})
+		screen.removeBar()
 	}
 }
 

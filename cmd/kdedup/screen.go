@@ -45,10 +45,7 @@ func (s *screen) Write(line []byte) (int, error) {
 // logger returns one whose lines share the screen with the bar.
 func (s *screen) logger() *slog.Logger { return slog.New(slog.NewTextHandler(s, nil)) }
 
-// follow returns a function that shows a task's progress, and one that removes the bar.
-func (s *screen) follow(task string) (show func(pipeline.Progress), remove func()) {
-	return func(progress pipeline.Progress) { s.show(task, progress) }, func() { s.show("", pipeline.Progress{}) }
-}
+func (s *screen) removeBar() { s.show("", pipeline.Progress{}) }
 
 // show draws a task's progress. No task removes the bar.
 func (s *screen) show(task string, progress pipeline.Progress) {

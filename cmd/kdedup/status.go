@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -43,8 +42,6 @@ func (c *statusCommand) Run(ctx context.Context, con *console) error {
 	}
 	return printStatus(con.out, status)
 }
-
-func newTable(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
 
 func printStatus(out io.Writer, s *admin.Status) error {
 	state, covered, holdingBack := strings.ReplaceAll(string(s.State), "_", " "), "nothing yet", "no partition"

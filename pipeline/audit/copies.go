@@ -5,12 +5,12 @@ import "slices"
 // copies holds sightings of one id, and finds one that makes another a duplicate. Its memory is bounded.
 type copies struct {
 	window window
-	slots  map[int64][]shelf
+	slots  map[int64][]pile
 	order  []int64 // the slots, oldest first
 }
 
-// shelf is one partition's sightings in one slot of time.
-type shelf struct {
+// pile is one partition's sightings in one slot of time.
+type pile struct {
 	earliest, latest sighting
 	recent           []sighting // by offset
 }
@@ -18,7 +18,7 @@ type shelf struct {
 const (
 	// Like a run, a set forgets what the stream has left this many windows behind.
 	slotsHeld = 1 << 10
-	// A shelf has several sightings only where tombstones or faults lie between them, and then the last ones decide.
+	// A pile has several sightings only where tombstones or faults lie between them, and then the last ones decide.
 	recentHeld = 512
 )
 
@@ -36,24 +36,24 @@ func (c *copies) reset() {
 // From then on, originalOf no longer finds those of the partition before for a sighting in that same partition.
 func (c *copies) add(s *sighting) {
 	if c.slots == nil {
-		c.slots = map[int64][]shelf{}
+		c.slots = map[int64][]pile{}
 	}
 	slot := c.window.slot(s.time)
-	shelves := c.slots[slot]
-	if shelves == nil {
+	piles := c.slots[slot]
+	if piles == nil {
 		if c.order = append(c.order, slot); len(c.order) > slotsHeld {
 			delete(c.slots, c.order[0])
 			c.order = c.order[1:]
 		}
 	}
-	if last := len(shelves) - 1; last < 0 || shelves[last].latest.Partition != s.Partition {
+	if last := len(piles) - 1; last < 0 || piles[last].latest.Partition != s.Partition {
 		if last >= 0 {
-			shelves[last].recent = nil
+			piles[last].recent = nil
 		}
-		shelves = append(shelves, shelf{earliest: *s, latest: *s})
-		c.slots[slot] = shelves
+		piles = append(piles, pile{earliest: *s, latest: *s})
+		c.slots[slot] = piles
 	}
-	own := &shelves[len(shelves)-1]
+	own := &piles[len(piles)-1]
 	if s.time < own.earliest.time {
 		own.earliest = *s
 	} else if s.time > own.latest.time {
@@ -77,26 +77,26 @@ func (c *copies) find(s *sighting, ordered int32) *sighting {
 	}
 	home := c.window.slot(s.time)
 	for _, slot := range [...]int64{home, home - 1, home + 1} {
-		shelves := c.slots[slot]
-		for i := range shelves {
-			switch shelf := &shelves[i]; {
-			case shelf.latest.Partition == ordered:
-				if found := shelf.before(s, c.window); found != nil {
+		piles := c.slots[slot]
+		for i := range piles {
+			switch pile := &piles[i]; {
+			case pile.latest.Partition == ordered:
+				if found := pile.before(s, c.window); found != nil {
 					return found
 				}
-			case c.window.spans(shelf.latest.time, s.time):
-				return &shelf.latest
-			case c.window.spans(shelf.earliest.time, s.time):
-				return &shelf.earliest
+			case c.window.spans(pile.latest.time, s.time):
+				return &pile.latest
+			case c.window.spans(pile.earliest.time, s.time):
+				return &pile.earliest
 			}
 		}
 	}
 	return nil
 }
 
-func (h *shelf) before(s *sighting, w window) *sighting {
-	for i := len(h.recent) - 1; i >= 0 && h.recent[i].Offset >= s.reset; i-- {
-		if held := &h.recent[i]; held.Offset < s.Offset && w.spans(held.time, s.time) {
+func (p *pile) before(s *sighting, w window) *sighting {
+	for i := len(p.recent) - 1; i >= 0 && p.recent[i].Offset >= s.reset; i-- {
+		if held := &p.recent[i]; held.Offset < s.Offset && w.spans(held.time, s.time) {
 			return held
 		}
 	}

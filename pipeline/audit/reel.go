@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"slices"
 	"strings"
 
 	"github.com/kdedup/kdedup/dedup"
@@ -170,20 +169,10 @@ func (r *recorder) describe(row *row, record *batch.Record) (err error) {
 	const recordsLookedAt = 20
 	if r.noID[reason]++; reason != dedup.HasID && r.records-r.tombstones < recordsLookedAt {
 		fields, err := r.reader.Fields(record)
-		r.fields = addFields(r.fields, fields)
+		r.fields = identity.MergeFields(r.fields, fields)
 		return err
 	}
 	return nil
-}
-
-func addFields(fields, more []string) []string {
-	const shown = 40
-	for _, field := range more {
-		if len(fields) < shown && !slices.Contains(fields, field) {
-			fields = append(fields, field)
-		}
-	}
-	return fields
 }
 
 // checkRule refuses an id that no record has.
@@ -194,7 +183,7 @@ func (j *job) checkRule(reels []*reel) error {
 		if r.noID[dedup.HasID] > 0 {
 			return nil
 		}
-		events, fields = events+r.records-r.tombstones, addFields(fields, r.fields)
+		events, fields = events+r.records-r.tombstones, identity.MergeFields(fields, r.fields)
 	}
 	if events == 0 {
 		return nil

@@ -5,19 +5,11 @@
 package security
 
 import (
-	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Mechanism is a way to authenticate by SASL.
@@ -59,21 +51,6 @@ type Config struct {
 	Region string
 }
 
-// Secret is text that does not show when a Config is printed, logged or encoded.
-type Secret string
-
-// Format hides the secret from every verb of package fmt.
-func (Secret) Format(out fmt.State, _ rune) { fmt.Fprint(out, "(secret)") }
-
-// MarshalText hides it from encoders.
-func (Secret) MarshalText() ([]byte, error) { return []byte("(secret)"), nil }
-
-func (c *Config) hasTLSSettings() bool {
-	return c.TLS || c.CAFile != "" || c.CertFile != "" || c.KeyFile != "" || c.ServerName != ""
-}
-
-func (c *Config) usesTLS() bool { return c.hasTLSSettings() || (c.SASL != "" && !c.SASLWithoutTLS) }
-
 // Check reports settings that do not go together, and files that cannot be used.
 func (c *Config) Check() error {
 	hasPassword := c.Password != "" || c.PasswordFile != ""
@@ -113,58 +90,6 @@ func isPrivate(u *url.URL) bool {
 	return u.Scheme == "https" || (u.Scheme == "http" && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()))
 }
 
-// readFile leaves out the type of the cause, which would pass for a fault of the state directory.
-func readFile(flag, path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %s", flag, err.Error())
-	}
-	return content, nil
-}
-
 func (c *Config) password() (string, error) {
 	return readSecret(c.Password, "--sasl-password-file", c.PasswordFile)
-}
-
-// readSecret returns the one line of a file or, if there is no path, the secret that was given.
-func readSecret(given Secret, flag, path string) (string, error) {
-	if path == "" {
-		return string(given), nil
-	}
-	saved, err := readFile(flag, path)
-	if err != nil {
-		return "", err
-	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(saved))
-	text = strings.TrimRight(text, "\r\n")
-	if err != nil || text == "" || strings.ContainsAny(text, "\r\n") {
-		return "", fmt.Errorf("%s %s must hold the secret on one line, and nothing else", flag, path)
-	}
-	return text, nil
-}
-
-func (c *Config) tlsConfig(host string) (*tls.Config, error) {
-	return loadTLS("--tls", c.CAFile, c.CertFile, c.KeyFile, cmp.Or(c.ServerName, host))
-}
-
-// loadTLS names the files by flags that begin with prefix.
-func loadTLS(prefix, caFile, certFile, keyFile, serverName string) (*tls.Config, error) {
-	config := &tls.Config{ServerName: serverName, MinVersion: tls.VersionTLS12}
-	if caFile != "" {
-		authorities, err := readFile(prefix+"-ca", caFile)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("%s-ca %s holds no certificate in PEM; export a Java trust store with keytool -exportcert -rfc", prefix, caFile)
-		}
-	}
-	if certFile != "" {
-		pair, err := tls.LoadX509KeyPair(certFile, cmp.Or(keyFile, certFile))
-		if err != nil {
-			return nil, fmt.Errorf("%[1]s-cert and %[1]s-key must be a certificate and its unencrypted key, in PEM: %s", prefix, err.Error())
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }

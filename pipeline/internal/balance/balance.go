@@ -75,7 +75,7 @@ func (p *planner) findHolder(lane int32) {
 	}
 	holder := -1
 	for i, m := range p.members {
-		if _, has := m.Totals[lane]; has && (holder < 0 || slices.Compare(p.claim(i, lane), p.claim(holder, lane)) > 0) {
+		if _, has := m.Totals[lane]; has && (holder < 0 || slices.Compare(p.standing(i, lane), p.standing(holder, lane)) > 0) {
 			holder = i
 		}
 	}
@@ -89,8 +89,8 @@ func (p *planner) ready(member int, lane int32) bool {
 	return slices.Contains(m.Followed, lane) || p.best[lane]-max(m.Totals[lane], 0) <= slack/int64(len(p.best))
 }
 
-// claim ranks a member's right to a lane. The higher wins, field by field.
-func (p *planner) claim(member int, lane int32) []int64 {
+// standing ranks a member's right to a lane. The higher wins, field by field.
+func (p *planner) standing(member int, lane int32) []int64 {
 	m := p.members[member]
 	total, has := m.Totals[lane]
 	return []int64{flag(p.ready(member, lane)), flag(slices.Contains(m.Ran, lane)), flag(has), flag(total > 0), total - p.best[lane]}
@@ -103,7 +103,7 @@ func flag(set bool) int64 {
 	return 0
 }
 
-// moveOne gives one of the idlest members the lane of a busier one to which it has the best claim.
+// moveOne gives one of the idlest members the lane of a busier one for which it has the best standing.
 func (p *planner) moveOne() {
 	var best []int64
 	var moved int32
@@ -114,10 +114,10 @@ func (p *planner) moveOne() {
 			if load > least || p.load[donor] < least+2 {
 				continue
 			}
-			claim := p.claim(member, int32(lane))
-			claim = slices.Insert(claim, len(claim)-1, int64(p.load[donor]))
-			if slices.Compare(claim, best) > 0 {
-				best, moved, receiver = claim, int32(lane), member
+			standing := p.standing(member, int32(lane))
+			standing = slices.Insert(standing, len(standing)-1, int64(p.load[donor]))
+			if slices.Compare(standing, best) > 0 {
+				best, moved, receiver = standing, int32(lane), member
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package group
 import (
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
@@ -85,19 +84,4 @@ func (g Group) Holdings(ctx context.Context, d *lane.Definition) (map[int32]dedu
 		}
 	}
 	return holdings, err
-}
-
-// Clocks finds how far the stream has come. A partition holds it back only while it has input that was there
-// one tick ago, so neither an idle partition nor a busy one that keeps up does. slowest is -1 if none does.
-func Clocks(positions map[int32]lane.Position, earlierEnds map[int32]int64) (clocks dedup.Clocks, slowest int32) {
-	clocks.Lowest, slowest = math.MaxInt64, -1
-	for index, end := range earlierEnds {
-		at := positions[index] // an unknown clock is zero, which expires nothing
-		clocks.Highest = max(clocks.Highest, at.Clock)
-		if at.Next < end && (at.Clock < clocks.Lowest || (at.Clock == clocks.Lowest && index < slowest)) {
-			clocks.Lowest, slowest = at.Clock, index
-		}
-	}
-	clocks.Lowest = min(clocks.Lowest, clocks.Highest)
-	return clocks, slowest
 }

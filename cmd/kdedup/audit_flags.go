@@ -21,11 +21,10 @@ type auditFlags struct {
 // config returns a config that shows progress, and a function that removes the bar.
 func (f *auditFlags) config(con *console) (config audit.Config, removeBar func()) {
 	screen := newScreen(con.err)
-	_, removeBar = screen.follow("")
 	return audit.Config{
 		Brokers: f.Brokers, Security: f.security(), Input: f.Input, ID: f.ID, Window: time.Duration(f.Window), Scope: pipeline.Scope(f.Scope),
 		Registry: f.registry(), TempDir: f.TempDir, Progress: screen.show, Logger: screen.logger(),
-	}, removeBar
+	}, screen.removeBar
 }
 
 // describeRule is a report's reminder of what it took a duplicate to be.

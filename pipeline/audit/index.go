@@ -1,0 +1,81 @@
+package audit
+
+import (
+	"bytes"
+	"hash/maphash"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/spill"
+)
+
+// index brings together the sightings of each id in its scope, however many there are.
+type index struct {
+	*job
+	writers []*indexWriter // by worker
+}
+
+type indexWriter struct {
+	*job
+	sorter *spill.Sorter
+	tuple  []byte
+	count  int64
+}
+
+func (j *job) newIndex() *index {
+	x := &index{job: j}
+	for range workers() {
+		x.writers = append(x.writers, &indexWriter{job: j, sorter: j.space.NewSorter()})
+	}
+	return x
+}
+
+func (x *index) close() {
+	for _, w := range x.writers {
+		w.sorter.Close()
+	}
+}
+
+// add files a sighting in the group of its id and cell. A group is in the order of rank, and then of position.
+// The hash only makes sorting fast: groups are told apart by the whole id.
+func (w *indexWriter) add(id dedup.ID, cell, rank int64, s *sighting) {
+	var scope int64
+	if w.Scope == pipeline.ScopePartition {
+		scope = int64(s.Partition)
+	}
+	w.tuple = spill.AppendText(spill.AppendHash(w.tuple[:0], maphash.Bytes(w.seeds[0], id)), id)
+	w.tuple = s.appendTo(spill.AppendNumbers(w.tuple, scope, cell, rank))
+	w.sorter.Add(w.tuple)
+	w.count++
+}
+
+// entry is a sighting in its group.
+type entry struct {
+	id dedup.ID
+	sighting
+	first, last bool // of its group
+}
+
+// each visits every sighting, group by group.
+func (x *index) each(visit func(*entry)) error {
+	var sorters []*spill.Sorter
+	var total int64
+	for _, w := range x.writers {
+		sorters, total = append(sorters, w.sorter), total+w.count
+	}
+	const step = 1 << 16
+	advance := x.stage("comparing ids", total)
+	e := entry{last: true}
+	for sorted, seen := spill.Merge(sorters...), 1; sorted.Peek() != nil; seen++ {
+		tuple := sorted.Next()
+		fields := spill.Fields(tuple)
+		_, e.id, _, _ = fields.Hash(), fields.Text(), fields.Number(), fields.Number()
+		e.first, e.last = e.last, !bytes.HasPrefix(sorted.Peek(), tuple[:len(tuple)-len(fields)])
+		fields.Number()
+		e.sighting = sightingIn(fields)
+		if visit(&e); seen%step == 0 {
+			advance(step)
+		}
+	}
+	return x.space.Err()
+}

@@ -1,0 +1,23 @@
+package group
+
+import (
+	"math"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
+)
+
+// Clocks finds how far the stream has come. A partition holds it back only while it has input that was there
+// one tick ago, so neither an idle partition nor a busy one that keeps up does. slowest is -1 if none does.
+func Clocks(positions map[int32]lane.Position, earlierEnds map[int32]int64) (clocks dedup.Clocks, slowest int32) {
+	clocks.Lowest, slowest = math.MaxInt64, -1
+	for index, end := range earlierEnds {
+		at := positions[index] // an unknown clock is zero, which expires nothing
+		clocks.Highest = max(clocks.Highest, at.Clock)
+		if at.Next < end && (at.Clock < clocks.Lowest || (at.Clock == clocks.Lowest && index < slowest)) {
+			clocks.Lowest, slowest = at.Clock, index
+		}
+	}
+	clocks.Lowest = min(clocks.Lowest, clocks.Highest)
+	return clocks, slowest
+}
