@@ -54,3 +54,8 @@ func (r *JournalReader) Holding() Holding {
 	}
 	return sum
 }
+
+// Retracted is [Store.Retracted], for the entries so far.
+func (r *JournalReader) Retracted(at Origin) bool {
+	return pastRetracted(r.past.Retracted, at) != at.Offset
+}

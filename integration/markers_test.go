@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -15,12 +16,14 @@ import (
 // partition (KAFKA-20734): the records show as open until the producer next ends a transaction that includes the topic.
 type lostMarker struct {
 	topic string
-	state string // of that transaction, by its coordinator's account
+	// By the coordinator's account:
+	state         string
+	timeoutMillis int32
 
-	mu               sync.Mutex
-	lost             *kmsg.EndTxnRequest
-	included, mended bool
-	story            []string // from the loss to the mending
+	mu                          sync.Mutex
+	lost                        *kmsg.EndTxnRequest
+	included, described, mended bool
+	story                       []string // from the loss to the mending
 }
 
 func (l *lostMarker) answer(request kmsg.Request) kmsg.Response {
@@ -33,6 +36,8 @@ func (l *lostMarker) answer(request kmsg.Request) kmsg.Response {
 	case *kmsg.EndTxnRequest:
 		if l.included && open {
 			l.mended, l.story = true, append(l.story, map[bool]string{true: "commit", false: "abort"}[r.Commit])
+		} else if open && l.state == "Ongoing" && r.Commit && len(l.story) == 0 && l.described {
+			l.mended, l.story = true, []string{"resume"}
 		} else if l.included && l.lost == nil {
 			l.lost = r
 		}
@@ -43,16 +48,16 @@ func (l *lostMarker) answer(request kmsg.Request) kmsg.Response {
 		}
 	case *kmsg.InitProducerIDRequest:
 		if open && r.TransactionalID != nil {
-			l.story = append(l.story, "fence")
+			l.story = append(l.story, fmt.Sprint("fence/", r.TransactionTimeoutMillis))
 		}
 	case *kmsg.ListOffsetsRequest:
 		if open && r.IsolationLevel == 1 {
 			return l.stableOffsets(r)
 		}
 	case *kmsg.DescribeTransactionsRequest:
-		if open {
+		if l.described = open; open {
 			return &kmsg.DescribeTransactionsResponse{TransactionStates: []kmsg.DescribeTransactionsResponseTransactionState{
-				{State: l.state, ProducerID: l.lost.ProducerID, ProducerEpoch: l.lost.ProducerEpoch},
+				{State: l.state, TimeoutMillis: l.timeoutMillis, ProducerID: l.lost.ProducerID, ProducerEpoch: l.lost.ProducerEpoch},
 			}}
 		}
 	case *kmsg.DescribeProducersRequest:
@@ -83,40 +88,70 @@ func (l *lostMarker) stableOffsets(request *kmsg.ListOffsetsRequest) kmsg.Respon
 	return response
 }
 
+func (l *lostMarker) wantStory(t *testing.T, want string) {
+	t.Helper()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if got := strings.Join(l.story, " "); got != want {
+		t.Errorf("after the loss came %q, want %q", got, want)
+	}
+}
+
+func newJobLosingAMarker(t *testing.T, state string, timeoutMillis int32) (*job, *lostMarker) {
+	t.Helper()
+	lossy, err := broker.StartLossy()
+	check(t, err)
+	t.Cleanup(lossy.Close)
+	j := newJobOn(t, lossy.ListenAddrs())
+	marker := &lostMarker{topic: j.output, state: state, timeoutMillis: timeoutMillis}
+	lossy.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		lossy.KeepControl()
+		response := marker.answer(request)
+		if response != nil {
+			response.SetVersion(request.GetVersion())
+		}
+		return response, nil, response != nil
+	})
+	return j, marker
+}
+
 func TestALostMarkerGetsItsOwnOutcomeOrStopsTheRun(t *testing.T) {
 	t.Parallel()
-	for state, want := range map[string]string{"CompleteCommit": "fence commit", "CompleteAbort": "fence abort", "Empty": "fence"} {
-		t.Run(state, func(t *testing.T) {
+	for name, c := range map[string]struct {
+		state         string
+		timeoutMillis int32
+		want          string
+	}{
+		"committed": {"CompleteCommit", 60_000, "fence/59999 commit"},
+		"aborted":   {"CompleteAbort", 60_000, "fence/59998 abort"},
+		"committed, and fenced by a member that died": {"Empty", 59_999, "fence/59999 commit"},
+		"aborted, and fenced by a member that died":   {"Empty", 59_998, "fence/59998 abort"},
+		"half mended by a member that died":           {"Ongoing", 59_999, "resume"},
+		"unknown":                                     {"Empty", 60_000, "fence/60000"},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			lossy, err := broker.StartLossy()
-			check(t, err)
-			t.Cleanup(lossy.Close)
-			j := newJobOn(t, lossy.ListenAddrs())
-			marker := &lostMarker{topic: j.output, state: state}
-			lossy.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
-				lossy.KeepControl()
-				response := marker.answer(request)
-				if response != nil {
-					response.SetVersion(request.GetVersion())
-				}
-				return response, nil, response != nil
-			})
+			j, marker := newJobLosingAMarker(t, c.state, c.timeoutMillis)
 			j.createInput(1, ids{0: "a"})
 			member := j.start()
 			j.awaitCaughtUp()
 			j.send(ids{0: "a b"})
-			if state == "Empty" {
+			if name == "unknown" {
 				member.WantFailure("lost the marker", j.output, "kafka-transactions.sh", "--repair-from")
 			} else {
 				j.awaitCaughtUp()
 				member.Stop()
 				j.wantOutput(ids{0: "a b"})
 			}
-			marker.mu.Lock()
-			defer marker.mu.Unlock()
-			if got := strings.Join(marker.story, " "); got != want {
-				t.Errorf("after the loss came %q, want %q", got, want)
-			}
+			marker.wantStory(t, c.want)
 		})
 	}
+}
+
+func TestARunToTheEndDoesNotEndWithAMarkerLost(t *testing.T) {
+	t.Parallel()
+	j, marker := newJobLosingAMarker(t, "CompleteCommit", 60_000)
+	j.createInput(1, ids{0: "a"})
+	j.runToEnd()
+	marker.wantStory(t, "fence/59999 commit")
 }

@@ -250,6 +250,7 @@ func TestASkippedRecordDoesNotUseUpItsIDInAnotherMember(t *testing.T) {
 	j.send(ids{0: "a b c d e f"})
 	j.runToEnd("--skip", "0:1-6")
 	j.wantOutput(ids{0: "first a b c d e f", 1: "second"})
+	j.wantOnlyTheResentExplained()
 }
 
 func TestADeadLetterDoesNotUseUpItsIDInAnotherMember(t *testing.T) {
@@ -262,5 +263,19 @@ func TestADeadLetterDoesNotUseUpItsIDInAnotherMember(t *testing.T) {
 	j.wantOutput(ids{0: "first a b c d e f", 1: "second"})
 	if got := j.readSideTopic(j.deadLetters); len(got) != 6 {
 		t.Errorf("the dead letters are %v, want the 6 refused records", got)
+	}
+	j.wantOnlyTheResentExplained()
+}
+
+// wantOnlyTheResentExplained requires explain to name 0:7-12 as the kept copies of "a" to "f", and not the refused records.
+func (j *job) wantOnlyTheResentExplained() {
+	j.t.Helper()
+	j.send(ids{0: "a b c d e f"})
+	j.runToEnd()
+	for i, id := range strings.Fields("a b c d e f") {
+		j.wantExplained(map[string]string{
+			"--value " + id:        fmt.Sprintf("kept [%s] input:0:%d", id, 7+i),
+			fmt.Sprint("0:", 13+i): fmt.Sprintf("dropped [%s] input:0:%d", id, 7+i),
+		})
 	}
 }

@@ -133,10 +133,15 @@ func (c *committer) run(flowing, draining context.Context) error {
 // finish commits what the workers left, once they have stopped.
 func (c *committer) finish(ctx context.Context) error {
 	err := c.commit(ctx)
-	if err == nil && c.hasCommitted {
-		c.producer.Retire(ctx)
+	if err != nil || !c.hasCommitted {
+		return err
 	}
-	return err
+	if err := c.producer.AwaitMarkers(ctx); err != nil {
+		c.log.Warn("the last commit is not visible yet; if it stays so, the lanes' next owner will mend that", "cause", err.Error())
+		return doubtError{err}
+	}
+	c.producer.Retire(ctx)
+	return nil
 }
 
 // closeOpen ends the open transaction, and returns it with each own lane's part.

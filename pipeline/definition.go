@@ -49,7 +49,7 @@ func (m *member) define(d *lane.Definition) {
 }
 
 func (m *member) compareSettings(found *lane.Definition) error {
-	c := &m.config
+	c := m.config
 	var theirs, ours []string
 	compare := func(flag, made, given string) {
 		if made != given {

@@ -25,19 +25,23 @@ func (s *session) fence(ctx context.Context) error {
 		fencing.IDs = append(fencing.IDs, fmt.Sprintf("%s.%d", s.config.Group, index))
 	}
 	producer, err := s.client.Fence(ctx, fencing)
-	if errors.As(err, new(*wire.StrandedError)) {
-		return s.stranded(err)
+	if stranded, ok := errors.AsType[*wire.StrandedError](err); ok && (stranded.Interruption != nil || ctx.Err() == nil) {
+		return s.explainStranded(stranded)
 	}
 	s.producer = producer
 	return err
 }
 
-func (m *member) stranded(cause error) error {
+func (m *member) explainStranded(e *wire.StrandedError) error {
+	repair := m.command("rebuild") + " --repair-from TIME, with a time before it hung"
+	if e.Interruption != nil {
+		return fmt.Errorf("%w\nKafka may abort those committed records: start this member again, and run kdedup verify; if that finds a fault, run %s", e, repair)
+	}
 	return fmt.Errorf("%w\nwhether it was committed is not known any more, and a guess could lose events: abort it with kafka-transactions.sh, "+
-		"in the log and in the output; then run %s --repair-from TIME, with a time before it hung", cause, m.command("rebuild"))
+		"in the log and in the output; then run %s", e, repair)
 }
 
 // transactionTimeout outlasts a broker's restart. A dead member's transaction does not wait for it: the next owner fences it.
 func (m *member) transactionTimeout() time.Duration {
-	return max(2*m.config.SessionTimeout, time.Minute)
+	return max(2*m.config.SessionTimeout, time.Minute).Truncate(time.Second)
 }

@@ -19,7 +19,7 @@ import (
 
 // Pipeline is one member of a group.
 type Pipeline struct {
-	config Config
+	config *Config // a pointer, since fmt would print the secrets in an unexported field
 	rule   *identity.Rule
 	meter  meter
 }
@@ -31,7 +31,7 @@ func New(config Config) (*Pipeline, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pipeline{config: config, rule: rule, meter: meter{stats: Stats{SlowestPartition: -1, Alive: time.Now()}}}, nil
+	return &Pipeline{config: &config, rule: rule, meter: meter{stats: Stats{SlowestPartition: -1, Alive: time.Now()}}}, nil
 }
 
 // errDone ends a run with UntilEnd, or a rebuild, when its work is done.
@@ -64,9 +64,9 @@ func (p *Pipeline) withMember(ctx context.Context, work func(*member) error) err
 		return err
 	}
 	defer client.Close()
-	shelf, err := openShelf(&p.config)
+	shelf, err := openShelf(p.config)
 	if err != nil {
-		return explainDisk(err, &p.config)
+		return explainDisk(err, p.config)
 	}
 	m := &member{
 		Pipeline: p, client: client, group: group.Group{Client: client, Name: p.config.Group},
@@ -77,5 +77,5 @@ func (p *Pipeline) withMember(ctx context.Context, work func(*member) error) err
 	if errors.Is(err, errDone) || (closeErr != nil && ctx.Err() != nil && errors.Is(err, ctx.Err())) {
 		err = closeErr
 	}
-	return explainDisk(err, &p.config)
+	return explainDisk(err, p.config)
 }

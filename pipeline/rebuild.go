@@ -32,7 +32,7 @@ func Rebuild(ctx context.Context, config RebuildConfig) (Rebuilt, error) {
 	}
 	p, err := New(r.Config)
 	if err == nil {
-		r.Config, r.From = p.config, cmp.Or(r.From, r.Output)
+		r.Config, r.From = *p.config, cmp.Or(r.From, r.Output)
 		err = errors.Join(r.checkFlags(), r.readWithout(p.rule))
 	}
 	if err != nil {

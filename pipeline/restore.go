@@ -68,7 +68,7 @@ func (s *session) awaitStable(ctx context.Context, barriers map[int32]int64) err
 			return nil
 		}
 		if time.Since(began) > s.transactionTimeout()+2*time.Minute {
-			return s.stranded(&wire.StrandedError{Partition: s.logPartition(lanes[0]), Offset: stable[lanes[0]]})
+			return s.explainStranded(&wire.StrandedError{Partition: s.logPartition(lanes[0]), Offset: stable[lanes[0]]})
 		}
 		if time.Since(fenced) > patience {
 			s.log.Warn("waiting for an earlier owner's transaction to end", "lane", lanes[0])

@@ -147,7 +147,7 @@ func (s *session) flow(ctx context.Context, inboxEnds map[int32]int64) error {
 	if commitErr == nil && !errors.As(err, &doubtError{}) {
 		commitErr = s.committer.finish(draining)
 	}
-	if commitErr != nil && errors.Is(err, context.Canceled) {
+	if commitErr != nil && (errors.Is(err, context.Canceled) || errors.Is(err, errDone)) {
 		return commitErr
 	}
 	return err

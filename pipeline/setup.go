@@ -45,7 +45,7 @@ func (m *member) setUp(ctx context.Context) error {
 
 // meetInput looks the input up, and works out what a group made by this member would be.
 func (m *member) meetInput(ctx context.Context) (topic, error) {
-	c := &m.config
+	c := m.config
 	input, err := m.describe(ctx, c.Input)
 	if errors.Is(err, wire.ErrNoTopic) {
 		return input, fmt.Errorf("the input topic %q does not exist: check --input and --brokers, or create it", c.Input)

@@ -140,6 +140,11 @@ func (in *inquiry) search(ctx context.Context, lanes []int32, visit func(e dedup
 	return surveys, nil
 }
 
+// withdraw removes the kept event that a withdrawal cancels.
+func withdraw(kept []dedup.Event, withdrawal dedup.Event) []dedup.Event {
+	return slices.DeleteFunc(kept, func(e dedup.Event) bool { return e.Origin == withdrawal.Origin })
+}
+
 func (in *inquiry) explainID(ctx context.Context) error {
 	const mostCopies = 100
 	ids, err := in.rule.Meanings(in.ID)
@@ -160,7 +165,7 @@ func (in *inquiry) explainID(ctx context.Context) error {
 			mu.Lock()
 			defer mu.Unlock()
 			if e.Withdrawn {
-				kept = slices.DeleteFunc(kept, func(k dedup.Event) bool { return k.Origin == e.Origin })
+				kept = withdraw(kept, e)
 				return
 			}
 			at, _ := slices.BinarySearchFunc(kept, e.Time, func(k dedup.Event, time int64) int { return cmp.Compare(k.Time, time) })
@@ -170,7 +175,7 @@ func (in *inquiry) explainID(ctx context.Context) error {
 	})
 	var forgotten int64
 	for _, survey := range surveys {
-		forgotten = max(forgotten, survey.Holding().Forgotten)
+		forgotten, kept = max(forgotten, survey.Holding().Forgotten), slices.DeleteFunc(kept, survey.Retracted)
 	}
 	switch {
 	case len(kept) > 0:

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
@@ -96,22 +97,28 @@ func (in *inquiry) gather(ctx context.Context, s *subject) (found evidence, err 
 	if s.Time == batch.NoTime { // it took the partition's clock of that moment, which is not on record
 		options.Window = dedup.Forever
 	}
+	var kept []dedup.Event // the subject itself, and those that it repeats
 	surveys, err = in.search(ctx, []int32{owner}, func(e dedup.Event, tombstone bool) {
 		switch {
 		case tombstone || !bytes.Equal(e.ID, s.ID):
-		case e.Withdrawn && e.Origin == at:
-			found.own = nil
 		case e.Withdrawn:
-		case e.Origin == at:
-			found.own = new(e)
-		case found.original == nil && options.Repeats(s.Event, e):
-			found.original = new(e)
+			kept = withdraw(kept, e)
+		case e.Origin == at || options.Repeats(s.Event, e):
+			kept = append(kept, e)
 		}
 	})
-	if err == nil {
-		found.forgotten = surveys[owner].Holding().Forgotten
+	if err != nil {
+		return found, err
 	}
-	return found, err
+	for _, e := range slices.DeleteFunc(kept, surveys[owner].Retracted) {
+		if e.Origin == at {
+			found.own = &e
+		} else if found.original == nil {
+			found.original = &e
+		}
+	}
+	found.forgotten = surveys[owner].Holding().Forgotten
+	return found, nil
 }
 
 func (in *inquiry) explainRecord(ctx context.Context) error {

@@ -14,12 +14,12 @@ import (
 
 // Dialer opens connections for Kafka's protocol. It is safe for concurrent use.
 type Dialer struct {
-	config Config
+	config *Config // a pointer, since fmt would print the secrets in an unexported field
 	tokens tokenCache
 }
 
 // NewDialer checks a configuration.
-func NewDialer(config Config) (*Dialer, error) { return &Dialer{config: config}, config.Check() }
+func NewDialer(config Config) (*Dialer, error) { return &Dialer{config: &config}, config.Check() }
 
 // Advice says what to check when no broker answers.
 func (d *Dialer) Advice() string {
@@ -73,7 +73,7 @@ func (d *Dialer) secure(ctx context.Context, conn net.Conn, address string) (net
 }
 
 func (d *Dialer) mechanism(ctx context.Context) (sasl.Mechanism, error) {
-	c := &d.config
+	c := d.config
 	if c.SASL == OAuthBearer {
 		return d.tokens.get(ctx, c.grantToken)
 	}

@@ -27,7 +27,7 @@ func TestASecretDoesNotShow(t *testing.T) {
 	if shown := fmt.Sprintf("%v %+v %#v %s %q %x %s %s", config, config, config, config.Password, config.Password, config.Password, encoded, &log); strings.Contains(shown, "hunter2") || strings.Contains(shown, "68756e") {
 		t.Error(shown)
 	}
-	scram := Dialer{config: Config{SASL: ScramSHA256, Username: "u", Password: "hunter2\x07"}}
+	scram := Dialer{config: &Config{SASL: ScramSHA256, Username: "u", Password: "hunter2\x07"}}
 	if _, err := scram.mechanism(t.Context()); err == nil || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a password that SCRAM refuses gives: %v", err)
 	}

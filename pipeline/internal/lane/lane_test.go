@@ -85,6 +85,23 @@ func (r *rig) ask(c claim.Claim) string {
 	return fmt.Sprint(r.commit(0)[0].Drops)
 }
 
+func TestAWiderSkipFreesTheRestOfItsRange(t *testing.T) {
+	r := founded(t)
+	r.ask(claimOf(0, 5000, "a b c d"))
+	for _, step := range []struct {
+		from, to int64
+		news     bool
+	}{{3, 4, true}, {0, 1, true}, {0, 4, true}, {0, 4, false}, {1, 4, false}} {
+		if news, err := r.Retract(1, step.from, step.to); news != step.news || err != nil {
+			t.Fatalf("for %+v, news is %t; error %v", step, news, err)
+		}
+	}
+	r.commit(0)
+	if got := r.ask(claimOf(4, 5000, "a b c d")); got != "[]" {
+		t.Errorf("copies of skipped records were dropped: %s", got)
+	}
+}
+
 func TestASkippedRecordDoesNotUseUpItsID(t *testing.T) {
 	r := founded(t)
 	if got := r.ask(claimOf(0, 5000, "a b c b")); got != "[{3 {1 1}}]" {

@@ -17,6 +17,9 @@ type Survey struct {
 // Holding is what the lane holds. It needs Visit.
 func (s *Survey) Holding() dedup.Holding { return s.journal.Holding() }
 
+// Retracted reports whether a visited id's record was skipped afterwards, and so never delivered. It needs Visit.
+func (s *Survey) Retracted(e dedup.Event) bool { return s.journal.Retracted(e.Origin) }
+
 // Read takes the log's next committed record.
 func (s *Survey) Read(record []byte) error {
 	switch k, body, err := splitRecord(record); {

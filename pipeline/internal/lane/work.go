@@ -93,7 +93,7 @@ func (l *Lane) Retract(partition int32, from, to int64) (news bool, err error) {
 	err = l.use(func() error {
 		account := l.working().accounts.of(partition)
 		from, to = max(from, account.Floor), min(to, account.Undecided)
-		if news = from < to && !l.store.Retracted(dedup.Origin{Partition: partition, Offset: to - 1}); news {
+		if news = !l.store.RetractedAll(partition, from, to); news {
 			l.store.Retract(partition, from, to)
 		}
 		return nil

@@ -30,6 +30,8 @@ type Client struct {
 	dialer    *security.Dialer
 	transport *kafka.Transport
 	log       *slog.Logger
+	// unreadable has the topics that are only written to, so that the brokers do not log a refusal for each transaction.
+	unreadable sync.Map
 
 	mu           sync.Mutex
 	seeds        []string

@@ -16,7 +16,7 @@ import (
 // Fencing names transactional ids to take over, and all that their transactions may have written to.
 type Fencing struct {
 	IDs     []string
-	Timeout time.Duration // of the next transactions
+	Timeout time.Duration // of the next transactions, in whole seconds
 	Group   string
 	Topics  []string
 }
@@ -27,20 +27,35 @@ type outcome struct {
 	known, committed bool
 }
 
+// Fencing makes the coordinator forget the outcome, but it keeps the timeout that the fence asks for. Until the markers
+// are mended, that is short of a whole second by one of these, so that the outcome outlives a member that dies meanwhile.
+const committedNote, abortedNote = 1, 2 // milliseconds
+
+func (o outcome) note() int32 {
+	switch {
+	case !o.known:
+		return 0
+	case o.committed:
+		return committedNote
+	}
+	return abortedNote
+}
+
 // takeover is one id's part in a fencing.
 type takeover struct {
 	id       string
 	producer *Producer // nil until it is fenced
+	mended   bool
 	last     outcome
 }
 
 // Fence ends whatever is open under the ids, shuts out their earlier producers, and returns the first id's next.
 func (c *Client) Fence(ctx context.Context, f Fencing) (*Producer, error) {
-	// Fencing erases the last outcome, so all waiting for partitions comes first.
+	// A partition with no leader would lose the markers that the fence causes.
 	if _, err := c.unstable(ctx, f.Topics); err != nil {
 		return nil, err
 	}
-	// From here on a rebalance must not cut the work short, or nobody would know that outcome.
+	// From here on a rebalance must not cut the work short: a mending that is left open would time out, and abort.
 	const grace = 10 * time.Second
 	steady, stop := Linger(ctx, grace)
 	defer stop()
@@ -57,6 +72,7 @@ func (c *Client) Fence(ctx context.Context, f Fencing) (*Producer, error) {
 		if !t.last.known {
 			return nil
 		}
+		t.mended = true
 		return c.initProducer(ctx, ctx, t, f.Timeout) // mending has used up the first
 	})
 	return takeovers[0].producer, err
@@ -75,11 +91,13 @@ func eachTakeover(takeovers []*takeover, step func(*takeover) error) error {
 // The first attempt at an open transaction aborts it and is refused, so the outcome is read before each.
 func (c *Client) initProducer(ctx, steady context.Context, t *takeover, timeout time.Duration) error {
 	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &t.id, int32(timeout.Milliseconds())
-	request.ProducerID, request.ProducerEpoch = -1, -1
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch = &t.id, -1, -1
 	return c.retry(ctx, task{kmsg.InitProducerID, "fence"}, worthRepeating, func() error {
 		if err := c.readOutcome(ctx, t.id, &t.last); err != nil {
 			return err
+		}
+		if request.TransactionTimeoutMillis = int32(timeout.Milliseconds()); !t.mended {
+			request.TransactionTimeoutMillis -= t.last.note()
 		}
 		return atCoordinator(steady, c, transactionKey(t.id), never, request, func(response *kmsg.InitProducerIDResponse) error {
 			if response.ErrorCode == 0 {
@@ -93,58 +111,74 @@ func (c *Client) initProducer(ctx, steady context.Context, t *takeover, timeout 
 
 func never(error) bool { return false }
 
-// readOutcome leaves last as it is if the coordinator knows none: a fence whose answer was lost may have erased it.
+// readOutcome also completes an interrupted mending of a commit, which the fence would abort.
 func (c *Client) readOutcome(ctx context.Context, id string, last *outcome) error {
 	request := kmsg.NewPtrDescribeTransactionsRequest()
 	request.TransactionalIDs = []string{id}
-	err := atCoordinator(ctx, c, transactionKey(id), worthRepeating, request, func(response *kmsg.DescribeTransactionsResponse) (err error) {
-		for _, t := range response.TransactionStates {
-			producer := batch.Producer{ID: t.ProducerID, Epoch: t.ProducerEpoch}
-			switch err = kerr.ErrorForCode(t.ErrorCode); t.State {
-			case "PrepareCommit", "CompleteCommit":
-				*last = outcome{producer, true, true}
-			case "PrepareAbort", "CompleteAbort":
-				*last = outcome{producer, true, false}
-			case "Ongoing":
-				*last = outcome{}
+	var described kmsg.DescribeTransactionsResponseTransactionState
+	err := atCoordinator(ctx, c, transactionKey(id), worthRepeating, request, func(response *kmsg.DescribeTransactionsResponse) error {
+		for _, described = range response.TransactionStates {
+			if err := kerr.ErrorForCode(described.ErrorCode); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	if errors.Is(err, errors.ErrUnsupported) || isAny(err, kerr.TransactionalIDNotFound) { // the first is Kafka before 3.0
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	*last = outcome{producer: batch.Producer{ID: described.ProducerID, Epoch: described.ProducerEpoch}, known: true}
+	switch note := (1000 - described.TimeoutMillis%1000) % 1000; {
+	case note == committedNote && described.State == "Ongoing":
+		last.committed = true
+		return (&Producer{client: c, id: id, identity: last.producer}).end(ctx, true, worthRepeating)
+	case note == committedNote || note == abortedNote:
+		last.committed = note == committedNote
+	case described.State == "PrepareCommit" || described.State == "CompleteCommit":
+		last.committed = true
+	case described.State != "PrepareAbort" && described.State != "CompleteAbort":
+		last.known = false
+	}
+	return nil
 }
 
 // mendMarkers has each last outcome marked again, until no partition holds open what an earlier producer wrote.
 func (c *Client) mendMarkers(ctx context.Context, f Fencing, takeovers []*takeover) error {
 	const patience = 10 * time.Second // with a deposed leader, which still shows the transaction as open
 	began, first := time.Now(), true
-	again := func(err error) bool { return errors.As(err, new(*StrandedError)) && time.Since(began) < patience }
+	again := func(err error) bool {
+		var stranded *StrandedError
+		return errors.As(err, &stranded) && stranded.Interruption == nil && time.Since(began) < patience
+	}
 	return c.retry(ctx, task{kmsg.EndTxn, "finish the last owner's transaction"}, again, func() (stranded error) {
 		unstable, err := c.unstable(ctx, f.Topics)
 		if err != nil {
 			return err
 		}
-		open, err := c.openIn(ctx, unstable)
+		open, _, err := c.openIn(ctx, unstable)
 		if err != nil {
 			return err
 		}
 		for _, t := range takeovers {
 			left, mendable := t.leftOpen(open)
 			if left != nil {
-				stranded = &StrandedError{left.Partition, left.from}
+				stranded = &StrandedError{Partition: left.Partition, Offset: left.from}
 			}
 			// The first round also covers what cannot be looked at: the group's offsets, and topics that we only write.
-			if mendable && (first || left != nil) {
-				if left != nil {
-					c.log.Warn("having a lost marker written again", "committed", t.last.committed, "cause", stranded.Error())
-					began = time.Now()
-				}
-				if err := t.producer.repeatMarkers(ctx, f.Group, unstable, t.last.committed); err != nil {
-					return err
-				}
+			if !mendable || (!first && left == nil) {
+				continue
+			}
+			if left != nil {
+				c.log.Warn("having a lost marker written again", "committed", t.last.committed, "cause", stranded.Error())
+				began = time.Now()
+			}
+			err := t.producer.repeatMarkers(ctx, f.Group, unstable, t.last.committed)
+			if err != nil && left != nil && t.last.committed {
+				return &StrandedError{left.Partition, left.from, err}
+			} else if err != nil {
+				return err
 			}
 		}
 		first = false

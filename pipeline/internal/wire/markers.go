@@ -41,26 +41,46 @@ func (p *Producer) pollMarkers(ctx context.Context, patience time.Duration) erro
 		if err != nil {
 			return err
 		}
-		var hidden []Partition // behind another producer's open transaction, where a record after ours must do as the sign
+		var hidden []Partition // behind an open transaction that began before ours
 		for partition, offset := range stable {
-			if spans := p.unmarked[partition]; offset < spans[0].From {
+			if first := p.unmarked[partition][0].From; offset < first {
 				hidden = append(hidden, partition)
-			} else if offset >= spans[len(spans)-1].To {
+			} else if offset > first {
 				delete(p.unmarked, partition)
 			}
 		}
-		ends, err := p.client.listOffsets(ctx, hidden, End)
-		if err != nil {
+		if err := p.lookBehind(ctx, hidden); err != nil {
 			return err
 		}
-		for partition, spans := range p.unmarked {
-			if ends[partition] <= spans[len(spans)-1].To {
-				return &PartitionError{partition, errUnmarked}
-			}
-			delete(p.unmarked, partition)
+		for partition := range p.unmarked {
+			return &PartitionError{partition, errUnmarked}
 		}
 		return nil
 	})
+}
+
+// lookBehind finds the markers that the last stable offset cannot show. Where the open transactions cannot be
+// listed, a record after ours must do as the sign.
+func (p *Producer) lookBehind(ctx context.Context, hidden []Partition) error {
+	open, unseen, err := p.client.openIn(ctx, hidden)
+	if err != nil {
+		return err
+	}
+	ends, err := p.client.listOffsets(ctx, unseen, End)
+	if err != nil {
+		return err
+	}
+	for _, partition := range hidden {
+		spans := p.unmarked[partition]
+		marked := !slices.ContainsFunc(open[p.identity.ID], func(o openRecords) bool { return o.Partition == partition })
+		if end, guess := ends[partition]; guess {
+			marked = end > spans[len(spans)-1].To
+		}
+		if marked {
+			delete(p.unmarked, partition)
+		}
+	}
+	return nil
 }
 
 // unstable returns the partitions of the topics in which some transaction is open. It waits until all have leaders.
@@ -89,11 +109,19 @@ type openRecords struct {
 }
 
 // openIn returns the transactions that are open in the partitions, by producer id.
-// It leaves out those that this principal may not read, and all if the broker cannot say.
-func (c *Client) openIn(ctx context.Context, partitions []Partition) (map[int64][]openRecords, error) {
+// unseen are the partitions that this principal may not read, or all if the broker cannot say.
+func (c *Client) openIn(ctx context.Context, partitions []Partition) (open map[int64][]openRecords, unseen []Partition, err error) {
 	var mu sync.Mutex
-	open := map[int64][]openRecords{}
-	err := c.atLeaders(ctx, task{kmsg.DescribeProducers, "look for open transactions"}, partitions, func(address string, topics map[string][]int32, report func(Partition, error)) error {
+	var readable []Partition
+	for _, p := range partitions {
+		if _, refused := c.unreadable.Load(p.Topic); refused {
+			unseen = append(unseen, p)
+		} else {
+			readable = append(readable, p)
+		}
+	}
+	open = map[int64][]openRecords{}
+	err = c.atLeaders(ctx, task{kmsg.DescribeProducers, "look for open transactions"}, readable, func(address string, topics map[string][]int32, report func(Partition, error)) error {
 		request := kmsg.NewPtrDescribeProducersRequest()
 		for topic, indexes := range topics {
 			request.Topics = append(request.Topics, kmsg.DescribeProducersRequestTopic{Topic: topic, Partitions: indexes})
@@ -108,7 +136,8 @@ func (c *Client) openIn(ctx context.Context, partitions []Partition) (map[int64]
 			for _, result := range t.Partitions {
 				p, err := Partition{t.Topic, result.Partition}, refusal(result.ErrorCode, result.ErrorMessage)
 				if Forbidden(err) {
-					err = nil
+					c.unreadable.Store(p.Topic, true)
+					unseen, err = append(unseen, p), nil
 				}
 				report(p, err)
 				for _, producer := range result.ActiveProducers {
@@ -121,24 +150,24 @@ func (c *Client) openIn(ctx context.Context, partitions []Partition) (map[int64]
 		return nil
 	})
 	if errors.Is(err, errors.ErrUnsupported) {
-		return nil, nil
+		return nil, partitions, nil
 	}
-	return open, err
+	return open, unseen, err
 }
 
 // repeatMarkers has markers written to the partitions and the group's offsets, by ending an empty transaction.
 // Where the producer has nothing open, they do nothing. It returns once the coordinator has written them.
 //
-// A fence in the middle would abort that transaction, and the records with it. So lost requests are repeated,
-// and the producer is not fit for use afterwards.
+// If that transaction aborted, it would take the records with it. So lost requests are repeated, the partitions
+// are added last, and the producer is not fit for use afterwards.
 func (p *Producer) repeatMarkers(ctx context.Context, group string, partitions []Partition, commit bool) error {
+	if err := p.addGroup(ctx, group, worthRepeating); err != nil {
+		return err
+	}
 	if len(partitions) > 0 {
 		if err := p.addPartitions(ctx, partitions, worthRepeating); err != nil {
 			return err
 		}
-	}
-	if err := p.addGroup(ctx, group, worthRepeating); err != nil {
-		return err
 	}
 	if err := p.end(ctx, commit, worthRepeating); err != nil {
 		return err
@@ -146,12 +175,19 @@ func (p *Producer) repeatMarkers(ctx context.Context, group string, partitions [
 	return p.end(ctx, commit, worthRepeating)
 }
 
-// StrandedError is records that Kafka has left open, when it no longer knows whether they were committed.
+// StrandedError is records that Kafka has left open, and that cannot be given their outcome for certain.
 type StrandedError struct {
 	Partition Partition
 	Offset    int64
+	// Interruption is why a commit could not be marked again. It is nil if the outcome is not known at all.
+	// It is not unwrapped, so that nothing takes it for a passing fault.
+	Interruption error
 }
 
 func (e *StrandedError) Error() string {
-	return fmt.Sprintf("Kafka has lost the marker of the transaction at offset %d of %v (KAFKA-20734)", e.Offset, e.Partition)
+	text := fmt.Sprintf("Kafka has lost the marker of the transaction at offset %d of %v (KAFKA-20734)", e.Offset, e.Partition)
+	if e.Interruption != nil {
+		return fmt.Sprintf("%s, and having it written again failed: %v", text, e.Interruption)
+	}
+	return text
 }
