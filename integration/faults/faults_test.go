@@ -48,7 +48,7 @@ func TestEveryKindIsDealtBeforeAnyIsDealtAgain(t *testing.T) {
 func TestKindsAreChosenByName(t *testing.T) {
 	got := dealt(t, options{Kinds: []string{"delay-*", "kill"}, Except: []string{"*-past-kill"}})
 	slices.Sort(got)
-	if want := []string{"delay-EndTxn", "delay-Produce", "kill"}; !slices.Equal(got, want) {
+	if want := []string{"delay-EndTxn", "delay-Fetch", "delay-Produce", "kill"}; !slices.Equal(got, want) {
 		t.Errorf("dealt %v, want %v", got, want)
 	}
 	if got := dealt(t, options{Short: true}); len(got) != len(shortKinds) {

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,6 +26,7 @@ var (
 
 func wireKinds() []kind {
 	kinds := []kind{
+		{name: "delay-Fetch", strike: delayFetch},
 		{name: "delay-EndTxn", strike: func(r *rig) { r.delay(endTxn, false) }},
 		{name: "delay-Produce", strike: func(r *rig) { r.delay(produce, false) }},
 		{name: "delay-EndTxn-past-kill", strike: func(r *rig) { r.delay(endTxn, true) }},
@@ -70,6 +72,14 @@ func (r *rig) swallow(point proxy.Point) {
 	r.Logf("  %s", at.name)
 	defer r.victim().hold(point, at).Drop()
 	r.settle(groupSize)
+}
+
+// delayFetch leaves some input partitions more than a window behind the others, which must not expire their ids.
+func delayFetch(r *rig) {
+	id := r.cluster.TopicID(input)
+	fetch := step{match: func(x *proxy.Exchange) bool { return x.Key() == kmsg.Fetch && x.Names(id[:]) }}
+	defer r.victim().hold(proxy.AtResponse, fetch).Pass()
+	time.Sleep(r.Window + 2*time.Second)
 }
 
 // delay hangs up on a request, and gives it to the broker in the middle of a later transaction.

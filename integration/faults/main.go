@@ -27,6 +27,7 @@ type options struct {
 	Broken string         `default:"" enum:",fencing,abort-filter,replay" placeholder:"PART" help:"Run a scratch build without fencing, abort-filter or replay. The run should then fail."`
 
 	Rate           int           `default:"20000" help:"Records a second."`
+	Linger         time.Duration `default:"200ms" help:"The least time between the input's transactions."`
 	Window         time.Duration `default:"15s" help:"The members' --window."`
 	SessionTimeout time.Duration `default:"3s" help:"The members' --session-timeout."`
 	Limit          time.Duration `default:"30s" help:"The longest that an output partition may be silent after a fault."`

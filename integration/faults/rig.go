@@ -102,7 +102,7 @@ func (r *rig) setUp(schedule []kind) {
 		Seed: r.Seed, Partitions: partitions, ValueSize: workload.MinValueSize, SequenceKey: true, NoIDHeader: true,
 		Duplicates: 0.15, Scatter: true, Edge: r.Window,
 		Start: time.Now(), Step: time.Second / time.Duration(r.Rate), // so that no timestamp is in the future
-		TransactionRecords: r.Rate / 2, Aborts: 0.1, Linger: 200 * time.Millisecond,
+		TransactionRecords: r.Rate / 2, Aborts: 0.1, Linger: r.Linger,
 	})
 	r.check(err)
 	r.Cleanup(r.load.Close)

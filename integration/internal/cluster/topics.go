@@ -44,6 +44,14 @@ func (c *Client) awaitPartitions(topic string, partitions int) {
 	})
 }
 
+// TopicID returns the id by which a fetch names a topic.
+func (c *Client) TopicID(topic string) [16]byte {
+	c.t.Helper()
+	topics, err := c.admin.ListTopics(c.context(), topic)
+	c.check(err, topics.Error())
+	return topics[topic].ID
+}
+
 // HasTopic reports whether a topic exists.
 func (c *Client) HasTopic(topic string) bool {
 	c.t.Helper()

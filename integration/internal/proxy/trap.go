@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"encoding/binary"
 	"net"
 	"slices"
@@ -32,6 +33,9 @@ func (x *Exchange) Transactional() bool {
 	}
 	return request.ReadFrom(header.Src) == nil && request.TransactionID != nil
 }
+
+// Names reports whether the request holds a topic's id.
+func (x *Exchange) Names(topicID []byte) bool { return bytes.Contains(x.request, topicID) }
 
 // Point is where an exchange is stopped.
 type Point string
