@@ -15,6 +15,7 @@ const tick = time.Second
 // watch notices changes to the topics, moves the clocks by which ids expire, and trims the logs.
 func (s *session) watch(ctx context.Context) error {
 	var earlierEnds map[int32]int64
+	var earlierHighest int64 // read before those ends were
 	trimmed := map[int32]int64{}
 	for {
 		if err := s.checkTopics(ctx); err != nil {
@@ -25,13 +26,17 @@ func (s *session) watch(ctx context.Context) error {
 			return err
 		}
 		if earlierEnds != nil {
-			clocks, slowest := group.Clocks(positions, earlierEnds)
+			clocks, slowest := group.Clocks(positions, earlierEnds, earlierHighest)
 			if s.definition.Repairing(positions) {
 				clocks.Lowest = 0 // old input must still find all that was delivered
 			}
 			s.clocks.Store(&clocks)
 			s.meter.update(func(stats *Stats) { stats.SlowestPartition = slowest })
 			s.committer.notify() // a lane with no traffic must expire its ids too
+		}
+		earlierHighest = 0
+		for _, at := range positions {
+			earlierHighest = max(earlierHighest, at.Clock)
 		}
 		if earlierEnds, err = s.client.Offsets(ctx, s.config.Input, s.indexes, wire.End); err != nil {
 			return err

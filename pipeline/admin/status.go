@@ -98,7 +98,7 @@ func (g *Group) Status(ctx context.Context, progress func(done, total int64)) (*
 		s.Lag = Lag{Records: s.Records + lag.Records, Estimated: s.Estimated || lag.Estimated, Seconds: max(s.Seconds, lag.Seconds)}
 		unreadUpTo[index] = at.Next + lag.Records
 	}
-	if _, slowest := group.Clocks(positions, unreadUpTo); slowest >= 0 {
+	if _, slowest := group.Clocks(positions, unreadUpTo, 0); slowest >= 0 {
 		s.HoldingBackExpiry = &slowest
 	}
 	s.Repairing = d.Repairing(positions)

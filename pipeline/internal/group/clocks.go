@@ -9,15 +9,19 @@ import (
 
 // Clocks finds how far the stream has come. A partition holds it back only while it has input that was there
 // one tick ago, so neither an idle partition nor a busy one that keeps up does. slowest is -1 if none does.
-func Clocks(positions map[int32]lane.Position, earlierEnds map[int32]int64) (clocks dedup.Clocks, slowest int32) {
+// A partition that had no such input may have unread input from since, so it has only reached the highest clock of then.
+func Clocks(positions map[int32]lane.Position, earlierEnds map[int32]int64, earlierHighest int64) (clocks dedup.Clocks, slowest int32) {
 	clocks.Lowest, slowest = math.MaxInt64, -1
+	limit := int64(math.MaxInt64)
 	for index, end := range earlierEnds {
 		at := positions[index] // an unknown clock is zero, which expires nothing
 		clocks.Highest = max(clocks.Highest, at.Clock)
-		if at.Next < end && (at.Clock < clocks.Lowest || (at.Clock == clocks.Lowest && index < slowest)) {
+		if at.Next >= end {
+			limit = earlierHighest
+		} else if at.Clock < clocks.Lowest || (at.Clock == clocks.Lowest && index < slowest) {
 			clocks.Lowest, slowest = at.Clock, index
 		}
 	}
-	clocks.Lowest = min(clocks.Lowest, clocks.Highest)
+	clocks.Lowest = min(clocks.Lowest, clocks.Highest, limit)
 	return clocks, slowest
 }
