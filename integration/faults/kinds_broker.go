@@ -60,7 +60,10 @@ func (r *rig) restoreBrokers() {
 func allBrokersDown(r *rig) {
 	held := r.victim().hold(proxy.AtRequest, endTxn)
 	r.stopInput()
+	// With one replica dead, the commit is logged and not acted on, so its markers are written as the brokers come back.
+	r.kafka.kill(r.dice.Int32N(brokers))
 	held.Pass()
+	r.dwell(100*time.Millisecond, 300*time.Millisecond)
 	r.kafka.killAll()
 	time.Sleep(time.Minute)
 	r.kafka.start()
