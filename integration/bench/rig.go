@@ -18,10 +18,7 @@ import (
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
-const (
-	brokerWarmUp   = 15 * time.Second
-	cleanUpTimeout = time.Minute
-)
+const cleanUpTimeout = time.Minute
 
 // rig is what the trials share: the programs, the cluster and the input.
 type rig struct {
@@ -75,7 +72,7 @@ func (r *rig) fill(ctx context.Context) (err error) {
 		return err
 	}
 	slog.Info("warming the broker")
-	return r.withTrial(ctx, contestants[plainCopy], warmBroker)
+	return r.warmBroker(ctx)
 }
 
 func (r *rig) dropInput(ctx context.Context) error {
@@ -85,19 +82,6 @@ func (r *rig) dropInput(ctx context.Context) error {
 	r.input.Close()
 	r.input = nil
 	return r.deleteTopics(ctx, r.prefix)
-}
-
-// warmBroker has the broker compile its fetch and transaction paths, which
-// would otherwise be the first contestant's burden.
-func warmBroker(ctx context.Context, t *trial) error {
-	if err := t.start(); err != nil {
-		return err
-	}
-	began := time.Now()
-	return t.await(ctx, "the broker to warm up", func() (bool, error) {
-		done, err := t.caughtUp(ctx)
-		return done || time.Since(began) > brokerWarmUp, err
-	})
 }
 
 // compare fills an input, and gives it to each contestant in turn.
