@@ -35,7 +35,10 @@ type outputBatch struct {
 func (out *outputs) add(t *transaction, w *worker, st *stretch) (added int) {
 	// A batch for each record shows which one a topic refuses.
 	singly := slices.ContainsFunc(w.suspects, func(s Skip) bool { return s.Partition == w.partition && s.From < st.To && st.From <= s.To })
-	intact := st.intact
+	intact, expected := st.intact, len(st.data)
+	if st.behind && expected >= stretchBytes {
+		expected += batchBytes // more will follow, and growing a batch copies it
+	}
 	for i := 0; i < len(st.records); i++ {
 		if len(intact) > 0 && intact[0].first == i {
 			b, records := &intact[0], st.records[i:i+intact[0].Count()]
@@ -62,7 +65,7 @@ func (out *outputs) add(t *transaction, w *worker, st *stretch) (added int) {
 		}
 		if o.builder.Size() == 0 {
 			if o.open.From = r.offset; r.to == toOutput && !singly {
-				o.builder.Reserve(min(len(st.data)-added, limit))
+				o.builder.Reserve(min(expected-added, limit))
 			}
 		}
 		o.builder.Add(r.time, body, r.codec)

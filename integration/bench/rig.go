@@ -111,6 +111,9 @@ func (r *rig) compare(ctx context.Context, s scenario) (*table, error) {
 func (r *rig) checkedTrial(ctx context.Context, c contestant, use func(context.Context, *trial) error) error {
 	return r.withTrial(ctx, c, func(ctx context.Context, t *trial) error {
 		syscall.Sync() // or this trial pays for writing back the last one's output
+		if err := touchFreeMemory(); err != nil {
+			return err
+		}
 		if err := use(ctx, t); err != nil {
 			return err
 		}

@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -74,4 +77,17 @@ func (r *rig) transactInALoop(ctx context.Context, name string, versions *kversi
 		cancel()
 	}
 	return nil
+}
+
+// touchFreeMemory writes to about as much memory as a trial's output will take in the page cache, and frees it again.
+// A virtual machine may have handed its free pages back to its host, and getting each one back can double the broker's cost.
+func touchFreeMemory() error {
+	memory, err := syscall.Mmap(-1, 0, 3<<30, syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	if err != nil {
+		return fmt.Errorf("set memory aside: %w", err)
+	}
+	for page := range slices.Chunk(memory, os.Getpagesize()) {
+		page[0] = 1
+	}
+	return syscall.Munmap(memory)
 }
