@@ -3,6 +3,7 @@ package exact
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // Entry is one remembered id or tombstone.
@@ -78,42 +79,64 @@ func (c *Coder) Append(dst []byte, e *Entry) []byte {
 
 // Next reads the first entry of src, which must not be empty, and returns the rest. e.ID points into src.
 func (c *Coder) Next(src []byte, e *Entry) ([]byte, error) {
-	flags, at := src[0], 1
-	sound := flags>>stepShift != 0
-	number := func() int64 {
-		value, size := binary.Varint(src[at:])
-		sound = sound && size > 0
-		at += max(size, 0)
-		return value
+	end, sinceGap := c.pass(src)
+	if end < 0 {
+		return nil, ErrMalformed
 	}
+	*e = c.entry(src[:end], sinceGap)
+	return src[end:], nil
+}
+
+// pass moves over the first entry of src. It returns where that ends, or -1 if it is malformed.
+// A look-up passes over many entries for each one that it wants.
+func (c *Coder) pass(src []byte) (end int, sinceGap int64) {
+	flags, at := src[0], 1
+	var number int64
 	if flags&hasLength != 0 && len(src) > 1 {
 		c.length, at = src[1], 2
 	}
 	if flags&hasPartition != 0 {
-		c.partition = int32(number())
+		number, at = varint(src, at)
+		c.partition = int32(number)
 	}
 	if flags&hasTime != 0 {
-		c.time += number()
-	}
-	var sinceGap int64
-	if flags&isWithdrawn == hasSince {
-		sinceGap = number()
-	}
-	step := int64(flags >> stepShift)
-	if step == longStep {
-		step = number()
-	}
-	c.offset += step
-	end := at + int(c.length)
-	if !sound || c.length == 0 || end > len(src) {
-		return nil, ErrMalformed
-	}
-	*e = Entry{
-		ID: src[at:end:end], Time: c.time, Offset: c.offset, Partition: c.partition,
-		Tombstone: flags&isWithdrawn == isTombstone, Withdrawn: flags&isWithdrawn == isWithdrawn,
+		number, at = varint(src, at)
+		c.time += number
 	}
 	if flags&isWithdrawn == hasSince {
+		sinceGap, at = varint(src, at)
+	}
+	if number = int64(flags >> stepShift); number == longStep {
+		number, at = varint(src, at)
+	}
+	c.offset += number
+	if end = at + int(c.length); flags>>stepShift == 0 || c.length == 0 || end > len(src) {
+		return -1, 0
+	}
+	return end, sinceGap
+}
+
+// varint reads the one at a position. If there is none, next lies past the end.
+func varint(src []byte, at int) (number int64, next int) {
+	var zigzag uint64
+	for shift := uint(0); at < len(src) && (shift < 63 || src[at] < 2); shift += 7 {
+		b := src[at]
+		if zigzag, at = zigzag|uint64(b&0x7f)<<(shift&63), at+1; b < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1), at
+		}
+	}
+	return 0, len(src) + 1
+}
+
+// entry returns the one that pass has just moved over, given its bytes.
+func (c *Coder) entry(encoded []byte, sinceGap int64) Entry {
+	kind := encoded[0] & isWithdrawn
+	e := Entry{
+		ID: slices.Clip(encoded[len(encoded)-int(c.length):]), Time: c.time, Offset: c.offset, Partition: c.partition,
+		Tombstone: kind == isTombstone, Withdrawn: kind == isWithdrawn,
+	}
+	if kind == hasSince {
 		e.Since = e.Offset - sinceGap
 	}
-	return src[end:], nil
+	return e
 }

@@ -104,13 +104,29 @@ func (t *Table) match(number int64, id []byte) (err error) {
 	} else if page, err = t.entries.page(number); err != nil {
 		return err
 	}
-	_, err = eachInPage(page, func(e Entry) {
-		if bytes.Equal(e.ID, id) {
-			e.ID = nil
-			t.matches = append(t.matches, e)
+	// Searching the bytes is much quicker than decoding, which then need only go as far as they occur.
+	page = page[:min(len(page), pagePayload)]
+	var coder Coder
+	for at := 0; ; {
+		found := bytes.Index(page[at:], id)
+		if found < 0 {
+			return nil
 		}
-	})
-	return err
+		for found += at; at <= found; {
+			if page[at] == 0 {
+				return nil // the padding
+			}
+			size, sinceGap := coder.pass(page[at:])
+			if size < 0 {
+				return fmt.Errorf("%w: %w", checkpoint.ErrCorrupt, ErrMalformed)
+			}
+			if at += size; at > found && bytes.Equal(page[at-int(coder.length):at], id) {
+				e := coder.entry(page[at-size:at], sinceGap)
+				e.ID = nil
+				t.matches = append(t.matches, e)
+			}
+		}
+	}
 }
 
 // eachInPage visits the entries of the first page of pages, and returns the point in it where they end.
