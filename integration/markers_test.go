@@ -34,11 +34,12 @@ func (l *lostMarker) answer(request kmsg.Request) kmsg.Response {
 	case *kmsg.AddPartitionsToTxnRequest:
 		l.included = slices.ContainsFunc(r.Topics, func(t kmsg.AddPartitionsToTxnRequestTopic) bool { return t.Topic == l.topic })
 	case *kmsg.EndTxnRequest:
-		if l.included && open {
+		switch {
+		case l.included && open:
 			l.mended, l.story = true, append(l.story, map[bool]string{true: "commit", false: "abort"}[r.Commit])
-		} else if open && l.state == "Ongoing" && r.Commit && len(l.story) == 0 && l.described {
+		case open && l.state == "Ongoing" && r.Commit && len(l.story) == 0 && l.described:
 			l.mended, l.story = true, []string{"resume"}
-		} else if l.included && l.lost == nil {
+		case l.included && l.lost == nil:
 			l.lost = r
 		}
 		l.included = false
