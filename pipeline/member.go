@@ -62,6 +62,7 @@ func (m *member) attend(ctx context.Context, balancer wire.Balancer, occupied st
 	membership := wire.Membership{
 		Group: m.config.Group, Topics: []string{m.config.Input, m.config.logTopic(), m.config.inboxTopic()},
 		Balancer: balancer, SessionTimeout: m.config.SessionTimeout, Occupied: occupied,
+		Heard: func() { m.meter.noteSeat(m.config.SessionTimeout) },
 	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error { return m.shelf.keep(ctx) })

@@ -82,6 +82,8 @@ func (p Progress) plus(more Progress) Progress {
 type meter struct {
 	mu    sync.Mutex
 	stats Stats
+	// seated is when the member's session runs out, unless the coordinator is heard from again.
+	seated time.Time
 }
 
 func (m *meter) update(change func(*Stats)) {
@@ -92,8 +94,15 @@ func (m *meter) update(change func(*Stats)) {
 
 func (m *meter) noteLife() { m.update(func(s *Stats) { s.Alive = time.Now() }) }
 
+func (m *meter) noteSeat(lasts time.Duration) {
+	m.update(func(*Stats) { m.seated = time.Now().Add(lasts) })
+}
+
 // Stats may be called at any time, from any goroutine.
 func (p *Pipeline) Stats() (stats Stats) {
-	p.meter.update(func(s *Stats) { stats = *s })
+	p.meter.update(func(s *Stats) {
+		stats = *s
+		stats.Ready = stats.Ready && time.Now().Before(p.meter.seated)
+	})
 	return stats
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -41,15 +40,23 @@ func (t *tally) faults() (lost, repeated int) {
 }
 
 func (s *show) audit(ctx context.Context) error {
-	var mu sync.Mutex
 	t := tally{copies: make([]int, s.shop.orders)}
-	err := s.client.ReadStable(ctx, output, wire.Indexes(partitions), func(chunk wire.Chunk) error {
-		mu.Lock()
-		defer mu.Unlock()
-		return chunk.Each(func(record *batch.Record) error { return t.add(chunk.Partition, record.Value) })
-	})
+	ends, err := s.client.Offsets(ctx, output, wire.Indexes(partitions), wire.Stable)
 	if err != nil {
 		return err
+	}
+	// kfake leaves out the list of aborted transactions when a response reaches its size limit, and the killed member's
+	// records would pass for committed. One partition at a time, with this much memory, stays below that limit.
+	for index, end := range ends {
+		err := s.client.Read(ctx, wire.Reading{
+			Topic: output, From: map[int32]int64{index: 0}, Until: map[int32]int64{index: end}, Memory: 16 << 20,
+			Handle: func(chunk wire.Chunk) error {
+				return chunk.Each(func(record *batch.Record) error { return t.add(index, record.Value) })
+			},
+		})
+		if err != nil {
+			return err
+		}
 	}
 	lost, repeated := t.faults()
 	fmt.Fprintf(s.out, "5. Read %q back: %s records for %s distinct events; %d lost, %d repeated, %d reordered.\n",

@@ -38,6 +38,8 @@ type Membership struct {
 	SessionTimeout time.Duration
 	// Occupied says what to do about members that speak another protocol.
 	Occupied string
+	// Heard is called whenever the coordinator has confirmed the member's seat.
+	Heard func()
 }
 
 // Generation is one member's share of the partitions, between two rebalances.
@@ -79,11 +81,14 @@ func (s *seat) hold(ctx context.Context, g Generation, work func(context.Context
 	defer end()
 	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	s.Heard()
 	go func() {
 		for Sleep(beating, HeartbeatInterval) == nil {
 			brief, cancel := context.WithTimeout(beating, s.SessionTimeout/3) // so that a lost one does not cost the seat
 			err := s.client.Confirm(brief, g.Member)
-			if err != nil && brief.Err() == nil {
+			if err == nil {
+				s.Heard()
+			} else if brief.Err() == nil {
 				end()
 			}
 			cancel()
