@@ -4,11 +4,11 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/kdedup/kdedup/integration/internal/broker"
-	"github.com/kdedup/kdedup/integration/internal/cluster"
-	"github.com/kdedup/kdedup/integration/internal/statedir"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdedup/kdedup/integration/internal/cluster"
+	"github.com/kdedup/kdedup/integration/internal/statedir"
 )
 
 var keepForever = cluster.Config{"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
@@ -94,9 +94,7 @@ func TestLogTrimmedFromOutsideStopsTheRun(t *testing.T) {
 
 func TestALogThatRefusesTheMembersClockIsExplained(t *testing.T) {
 	t.Parallel()
-	lossy, err := broker.StartLossy()
-	check(t, err)
-	t.Cleanup(lossy.Close)
+	lossy := startLossy(t)
 	j := newJobOn(t, lossy.ListenAddrs())
 	j.createInput(1, ids{0: "a"})
 	lossy.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {

@@ -8,8 +8,6 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/kdedup/kdedup/integration/internal/broker"
 )
 
 // lostMarker makes kfake act as Kafka does once it has dropped the marker of the first transaction on a topic of one
@@ -100,9 +98,7 @@ func (l *lostMarker) wantStory(t *testing.T, want string) {
 
 func newJobLosingAMarker(t *testing.T, state string, timeoutMillis int32) (*job, *lostMarker) {
 	t.Helper()
-	lossy, err := broker.StartLossy()
-	check(t, err)
-	t.Cleanup(lossy.Close)
+	lossy := startLossy(t)
 	j := newJobOn(t, lossy.ListenAddrs())
 	marker := &lostMarker{topic: j.output, state: state, timeoutMillis: timeoutMillis}
 	lossy.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {

@@ -16,12 +16,18 @@ import (
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
-// This test always runs on kfake, since it must stand between the members and their brokers.
-func TestEachRequestAndResponseLost(t *testing.T) {
-	t.Parallel()
+func startLossy(t *testing.T) *broker.Lossy {
+	t.Helper()
 	lossy, err := broker.StartLossy()
 	check(t, err)
 	t.Cleanup(lossy.Close)
+	return lossy
+}
+
+// This test always runs on kfake, since it must stand between the members and their brokers.
+func TestEachRequestAndResponseLost(t *testing.T) {
+	t.Parallel()
+	lossy := startLossy(t)
 	j := newJobOn(t, lossy.ListenAddrs())
 	load := j.newLoad(workload.Spec{Partitions: 4, Duplicates: 0.3, Scatter: true})
 	stop := load.flow(1000)
@@ -64,9 +70,7 @@ func TestEachRequestAndResponseLost(t *testing.T) {
 // A zombie is stopped only by the coordinator's check of its offsets, and by its own respect for the refusal.
 func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
 	t.Parallel()
-	lossy, err := broker.StartLossy()
-	check(t, err)
-	t.Cleanup(lossy.Close)
+	lossy := startLossy(t)
 	var mu sync.Mutex
 	var story []string
 	lossy.Control(func(request kmsg.Request) (response kmsg.Response, _ error, answered bool) {
@@ -120,9 +124,7 @@ func refuseOffsets(request *kmsg.TxnOffsetCommitRequest) kmsg.Response {
 // A broker answers so when, for one, a read from tiered storage fails.
 func TestOneUnknownServerErrorIsSurvived(t *testing.T) {
 	t.Parallel()
-	lossy, err := broker.StartLossy()
-	check(t, err)
-	t.Cleanup(lossy.Close)
+	lossy := startLossy(t)
 	j := newJobOn(t, lossy.ListenAddrs())
 	j.createInput(1, ids{0: "a"})
 	member := j.start()
@@ -149,9 +151,7 @@ func TestOneUnknownServerErrorIsSurvived(t *testing.T) {
 func TestAMemberKeepsItsSeatThroughALostJoin(t *testing.T) {
 	t.Parallel()
 	for _, key := range []kmsg.Key{kmsg.JoinGroup, kmsg.SyncGroup} {
-		lossy, err := broker.StartLossy()
-		check(t, err)
-		t.Cleanup(lossy.Close)
+		lossy := startLossy(t)
 		var mu sync.Mutex
 		seats := map[string]bool{}
 		lossy.ControlKey(kmsg.SyncGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {

@@ -22,18 +22,18 @@ var errUnmarked = errors.New("the last transaction's marker has not arrived")
 
 // AwaitMarkers returns once readers can see the last commit in every partition that it wrote to.
 func (p *Producer) AwaitMarkers(ctx context.Context) error {
-	// Markers usually take a millisecond or two. Past this, the coordinator is asked whether it has finished.
-	const usual = time.Second
-	if err := p.pollMarkers(ctx, usual); !errors.Is(err, errUnmarked) {
+	if err := p.pollMarkers(ctx); !errors.Is(err, errUnmarked) {
 		return err
 	}
 	if err := p.end(ctx, true, inFlux); err != nil {
 		return err
 	}
-	return p.pollMarkers(ctx, usual)
+	return p.pollMarkers(ctx)
 }
 
-func (p *Producer) pollMarkers(ctx context.Context, patience time.Duration) error {
+func (p *Producer) pollMarkers(ctx context.Context) error {
+	// Markers usually take a millisecond or two. Past this, the coordinator is asked whether it has finished.
+	const patience = time.Second
 	began := time.Now()
 	again := func(err error) bool { return errors.Is(err, errUnmarked) && time.Since(began) < patience }
 	return p.client.retry(ctx, task{kmsg.ListOffsets, "see a commit through"}, again, func() error {
