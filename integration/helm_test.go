@@ -18,6 +18,7 @@ import (
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 	"github.com/kdedup/kdedup/integration/internal/process"
+	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
 // manifest is what the tests read of the chart's objects, whatever their kind.
@@ -204,7 +205,7 @@ func TestTheChartsSecretsReachTheBroker(t *testing.T) {
 		"variable": "}\nenv: [{name: KDEDUP_SASL_PASSWORD, valueFrom: {secretKeyRef: {name: user, key: password}}}]",
 	} {
 		t.Run(name, func(t *testing.T) {
-			fake, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "in"), kfake.EnableSASL(), kfake.Superuser("PLAIN", "app", "hunter2"))
+			fake, err := fakekafka.Start(kfake.NumBrokers(1), kfake.SeedTopics(1, "in"), kfake.EnableSASL(), kfake.Superuser("PLAIN", "app", "hunter2"))
 			check(t, err)
 			t.Cleanup(fake.Close)
 			newPod(t, fmt.Sprintf(config, fake.ListenAddrs()[0])+rest, map[string]map[string]string{"user": {"password": "hunter2"}}).start().Stop()

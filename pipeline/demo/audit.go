@@ -41,22 +41,11 @@ func (t *tally) faults() (lost, repeated int) {
 
 func (s *show) audit(ctx context.Context) error {
 	t := tally{copies: make([]int, s.shop.orders)}
-	ends, err := s.client.Offsets(ctx, output, wire.Indexes(partitions), wire.Stable)
+	err := s.client.ReadStable(ctx, output, wire.Indexes(partitions), func(chunk wire.Chunk) error { // one broker, so one call at a time
+		return chunk.Each(func(record *batch.Record) error { return t.add(chunk.Partition, record.Value) })
+	})
 	if err != nil {
 		return err
-	}
-	// kfake leaves out the list of aborted transactions when a response reaches its size limit, and the killed member's
-	// records would pass for committed. One partition at a time, with this much memory, stays below that limit.
-	for index, end := range ends {
-		err := s.client.Read(ctx, wire.Reading{
-			Topic: output, From: map[int32]int64{index: 0}, Until: map[int32]int64{index: end}, Memory: 16 << 20,
-			Handle: func(chunk wire.Chunk) error {
-				return chunk.Each(func(record *batch.Record) error { return t.add(index, record.Value) })
-			},
-		})
-		if err != nil {
-			return err
-		}
 	}
 	lost, repeated := t.faults()
 	fmt.Fprintf(s.out, "5. Read %q back: %s records for %s distinct events; %d lost, %d repeated, %d reordered.\n",

@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
 type fake struct {
@@ -40,7 +42,7 @@ func (f *fake) Halt(context.Context) error {
 }
 
 func (f *fake) Resume(context.Context) (err error) {
-	f.cluster, err = kfake.NewCluster(
+	f.cluster, err = fakekafka.Start(
 		kfake.NumBrokers(1),
 		kfake.DataDir(f.dir),
 		kfake.GroupMinSessionTimeout(minSessionTimeout),

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
 // Lossy is kfake behind connections that can lose one of kdedup's requests, or the response to it.
@@ -27,7 +29,7 @@ type loss struct {
 // StartLossy runs the broker in this process.
 func StartLossy() (_ *Lossy, err error) {
 	l := new(Lossy)
-	l.Cluster, err = kfake.NewCluster(kfake.NumBrokers(3), kfake.GroupMinSessionTimeout(minSessionTimeout),
+	l.Cluster, err = fakekafka.Start(kfake.NumBrokers(3), kfake.GroupMinSessionTimeout(minSessionTimeout),
 		kfake.ListenFn(func(network, address string) (net.Listener, error) {
 			listener, err := net.Listen(network, address)
 			return lossyListener{listener, l}, err

@@ -6,6 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
 // writes are the requests after which a killed client may have left something behind.
@@ -24,7 +26,7 @@ type Tripwire struct {
 
 // StartTripwire runs the broker in this process.
 func StartTripwire() (*Tripwire, error) {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(minSessionTimeout))
+	cluster, err := fakekafka.Start(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(minSessionTimeout))
 	if err != nil {
 		return nil, err
 	}

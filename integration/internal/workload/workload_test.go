@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
 func must(t *testing.T, err error) {
@@ -24,7 +26,7 @@ func must(t *testing.T, err error) {
 
 func open(t *testing.T, spec Spec) *Workload {
 	t.Helper()
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+	cluster, err := fakekafka.Start(kfake.NumBrokers(1))
 	must(t, err)
 	t.Cleanup(cluster.Close)
 	w, err := Open(t.Context(), cluster.ListenAddrs(), "in", spec)
@@ -170,7 +172,7 @@ func TestCheckRefusesWhatItCannotJudge(t *testing.T) {
 
 func TestAFailedCommitCountsAsItTurnedOut(t *testing.T) {
 	for _, commits := range []bool{false, true} {
-		cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+		cluster, err := fakekafka.Start(kfake.NumBrokers(1))
 		must(t, err)
 		t.Cleanup(cluster.Close)
 		ctx := t.Context()
