@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,10 +11,13 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/kdedup/kdedup/integration/internal/broker"
 	"github.com/kdedup/kdedup/integration/internal/workload"
+	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
 func startLossy(t *testing.T) *broker.Lossy {
@@ -121,23 +125,90 @@ func refuseOffsets(request *kmsg.TxnOffsetCommitRequest) kmsg.Response {
 	return response
 }
 
-// A broker answers so when, for one, a read from tiered storage fails.
-func TestOneUnknownServerErrorIsSurvived(t *testing.T) {
+func TestARefusedFetchIsSurvived(t *testing.T) {
+	t.Parallel()
+	for refusal, restores := range map[*kerr.Error]bool{
+		kerr.UnknownServerError:       true, // as when a read from tiered storage fails
+		kerr.ListenerNotFound:         false,
+		kerr.FetchSessionTopicIDError: false,
+	} {
+		t.Run(refusal.Message, func(t *testing.T) {
+			t.Parallel()
+			lossy := startLossy(t)
+			j := newJobOn(t, lossy.ListenAddrs())
+			j.createInput(1, ids{0: "a"})
+			member := j.start()
+			j.awaitCaughtUp()
+
+			var failed atomic.Bool
+			lossy.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+				failed.Store(true)
+				return &kmsg.FetchResponse{Version: request.GetVersion(), ErrorCode: refusal.Code}, nil, true
+			})
+			j.await("a fetch to fail", func() error {
+				if !failed.Load() {
+					return errors.New("none came")
+				}
+				return nil
+			})
+			j.send(ids{0: "a b"})
+			j.awaitCaughtUp()
+			if restored := member.Stop().Logged("restoring the lanes") > 0; restored != restores {
+				t.Errorf("the member restored its lanes: %v, want %v", restored, restores)
+			}
+			j.wantOutput(ids{0: "a b"})
+		})
+	}
+}
+
+// A cluster that was upgraded in place can offer fetches by topic id, and have topics with none.
+func TestATopicWithNoIDIsFetchedByName(t *testing.T) {
+	t.Parallel()
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.Metadata.Int16(), 9) // the last that gives no ids
+	versions.SetMaxKeyVersion(kmsg.Produce.Int16(), 12)
+	kafka, err := fakekafka.Start(kfake.NumBrokers(1), kfake.MaxVersions(versions))
+	check(t, err)
+	t.Cleanup(kafka.Close)
+	j := newJobOn(t, kafka.ListenAddrs())
+	j.createInput(1, ids{0: "a b a"})
+	if s := j.runToEnd().Summary(); s.Kept != 2 || s.Dropped != 1 {
+		t.Errorf("the summary is %+v, want 2 kept and 1 dropped", s)
+	}
+}
+
+// A coordinator can expire a member, and lose its place before it has stored that. Its successor still counts the old id.
+func TestAMemberGivesUpTheIDThatWasDisowned(t *testing.T) {
 	t.Parallel()
 	lossy := startLossy(t)
 	j := newJobOn(t, lossy.ListenAddrs())
 	j.createInput(1, ids{0: "a"})
-	member := j.start()
+	member := j.start("--session-timeout", "5m")
 	j.awaitCaughtUp()
 
-	var failed atomic.Bool
-	lossy.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		failed.Store(true)
-		return &kmsg.FetchResponse{Version: request.GetVersion(), ErrorCode: kerr.UnknownServerError.Code}, nil, true
+	var disowned string
+	var left atomic.Bool
+	lossy.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		lossy.KeepControl()
+		switch r := request.(type) {
+		case *kmsg.HeartbeatRequest:
+			if disowned = cmp.Or(disowned, r.MemberID); r.MemberID == disowned {
+				return &kmsg.HeartbeatResponse{Version: r.Version, ErrorCode: kerr.UnknownMemberID.Code}, nil, true
+			}
+		case *kmsg.JoinGroupRequest:
+			if r.MemberID == disowned {
+				return &kmsg.JoinGroupResponse{Version: r.Version, ErrorCode: kerr.UnknownMemberID.Code}, nil, true
+			} else if r.MemberID != "" && !left.Load() {
+				t.Error("the member joins under a new id, and has not given up the old")
+			}
+		case *kmsg.LeaveGroupRequest:
+			left.CompareAndSwap(false, r.MemberID == disowned)
+		}
+		return nil, nil, false
 	})
-	j.await("a fetch to fail", func() error {
-		if !failed.Load() {
-			return errors.New("none came")
+	j.await("the member to join again", func() error {
+		if member.Logged(`msg="lanes ready"`) < 2 {
+			return errors.New("it has not")
 		}
 		return nil
 	})

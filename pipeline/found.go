@@ -140,7 +140,7 @@ func (s *session) found(ctx context.Context) error {
 		positions[index] = lane.Position{Next: offset}
 		offsets[s.inputPartition(index)] = group.Mirror(d.Epoch, positions[index])
 	}
-	if _, err := s.beginEpoch(ctx, d, positions, offsets, false); err != nil {
+	if _, err := s.beginEpoch(ctx, d, d.Lanes, positions, offsets, false); err != nil {
 		return err
 	}
 	s.log.Info("made a new group", "group", d.Group, "lanes", d.Lanes, "scope", d.Scope())
@@ -153,10 +153,10 @@ func (m *member) newEpoch() *lane.Definition {
 	return &d
 }
 
-// beginEpoch writes every lane's first snapshot in one transaction, and makes the definition the member's.
-func (s *session) beginEpoch(ctx context.Context, d *lane.Definition, positions map[int32]lane.Position, offsets map[wire.Partition]wire.Committed, rebuilding bool) (wire.Written, error) {
+// beginEpoch writes a first snapshot to so many logs in one transaction, and makes the definition the member's.
+func (s *session) beginEpoch(ctx context.Context, d *lane.Definition, logs int32, positions map[int32]lane.Position, offsets map[wire.Partition]wire.Committed, rebuilding bool) (wire.Written, error) {
 	writes := wire.Writes{}
-	for index := range d.Lanes {
+	for index := range logs {
 		writes[s.logPartition(index)] = internalBatches(lane.Found(*d, index, positions, rebuilding))
 		offsets[s.logPartition(index)] = wire.Committed{Metadata: group.DescribeHolding(d.Epoch, dedup.Holding{})}
 	}

@@ -112,7 +112,7 @@ func (r *rebuild) attempt(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if err := r.begin(ctx, s, plan, barriers); err != nil {
+	if err := r.begin(ctx, s, plan); err != nil {
 		return err
 	}
 	s.run = s.run[:plan.definition.Lanes]
@@ -133,24 +133,21 @@ func (r *rebuild) attempt(ctx context.Context, s *session) error {
 	return cmp.Or(s.committer.finish(ctx), errDone)
 }
 
-// begin starts the new epoch, and deletes the old one from the logs. A member learns the group's settings from
-// the log's first snapshot, so a rebuild that may not trim could never end; that is found out first.
-func (r *rebuild) begin(ctx context.Context, s *session, plan *rebuildPlan, cuts map[int32]int64) error {
+// begin starts the new epoch, and deletes the old one from the logs. Whether it may is found out first, while nothing has changed.
+func (r *rebuild) begin(ctx context.Context, s *session, plan *rebuildPlan) error {
 	if err := s.client.Trim(ctx, s.logPartition(0), 0); wire.Forbidden(err) {
 		return fmt.Errorf("a rebuild needs the right to delete records of topic %q: %w", r.logTopic(), err)
 	}
 	if err := s.shelf.clear(); err != nil {
 		return err
 	}
-	written, err := s.beginEpoch(ctx, plan.definition, plan.reached, map[wire.Partition]wire.Committed{}, true)
+	// A lane that the new epoch lacks gets a snapshot too, so that it stops a member of the old one even if its trim is lost.
+	written, err := s.beginEpoch(ctx, plan.definition, int32(len(s.run)), plan.reached, map[wire.Partition]wire.Committed{}, true)
 	if err != nil {
 		return err
 	}
 	for p, spans := range written {
-		cuts[p.Index] = spans[0].From
-	}
-	for _, index := range s.run {
-		if err := s.client.Trim(ctx, s.logPartition(index), cuts[index]); err != nil {
+		if err := s.client.Trim(ctx, p, spans[0].From); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,7 @@ func (r *rebuild) plan(ctx context.Context, s *session) (*rebuildPlan, error) {
 		return nil, err
 	}
 	plan := &rebuildPlan{definition: s.newEpoch()}
+	plan.definition.Rebuilt = true
 	sameInput := old.Definition == nil || old.Definition.Input == plan.definition.Input
 	if !sameInput {
 		old = group.Logged{Definition: &lane.Definition{Output: old.Definition.Output}}

@@ -32,11 +32,22 @@ func (s *session) restore(ctx context.Context) error {
 			if s.lanes[index], err = progress.catchUp(ctx, index, barriers[index]); err != nil || s.lanes[index].Whole() {
 				return err
 			}
-			held, err := s.client.Held(ctx, s.logPartition(index))
-			return cmp.Or(err, s.lostLog(index, held.From))
+			return s.explainNotWhole(ctx, index)
 		})
 	}
 	return tasks.Wait()
+}
+
+// explainNotWhole says why a lane's log lacks some of the member's epoch.
+func (s *session) explainNotWhole(ctx context.Context, index int32) error {
+	latest, err := s.group.Definition(ctx)
+	if err != nil {
+		return err
+	} else if latest != nil && latest.Epoch != s.definition.Epoch {
+		return lane.ErrOtherEpoch
+	}
+	held, err := s.client.Held(ctx, s.logPartition(index))
+	return cmp.Or(err, s.lostLog(index, held.From))
 }
 
 // appendBarriers appends a barrier to each lane's log, and returns the offset past it. A read_committed reader cannot

@@ -34,10 +34,7 @@ func (s *session) watch(ctx context.Context) error {
 			s.meter.update(func(stats *Stats) { stats.SlowestPartition = slowest })
 			s.committer.notify() // a lane with no traffic must expire its ids too
 		}
-		earlierHighest = 0
-		for _, at := range positions {
-			earlierHighest = max(earlierHighest, at.Clock)
-		}
+		earlierHighest = group.Highest(positions)
 		if earlierEnds, err = s.client.Offsets(ctx, s.config.Input, s.indexes, wire.End); err != nil {
 			return err
 		}
@@ -94,7 +91,8 @@ func (s *session) noteIdle(ctx context.Context) error {
 	return nil
 }
 
-// trim deletes the part of a lane's log whose expiry is committed. A refusal costs only space.
+// trim deletes the part of a lane's log that has expired or is of an earlier epoch. A refusal costs only space.
+// Each session trims afresh, since Kafka may have forgotten a trim.
 func (s *session) trim(ctx context.Context, l *lane.Lane, trimmed map[int32]int64) {
 	stats := l.Stats()
 	if stats.Needed <= trimmed[l.Index()] {

@@ -24,13 +24,36 @@ func rebuildKinds() (kinds []kind) {
 	} {
 		kinds = append(kinds, kind{name: "kill-in-rebuild-" + at.name, rebuilds: true, strike: func(r *rig) { r.killRebuild(inTurn(at.steps...)) }})
 	}
-	return kinds
+	return append(kinds, kind{
+		name: "brokers-forget-rebuild", rebuilds: true, strike: forgetRebuild,
+		settings: []string{"log.flush.start.offset.checkpoint.interval.ms=86400000"}, // by default a trim is at risk for a minute
+	})
+}
+
+func (m *member) rebuildCommand() []string {
+	return m.command("rebuild", group, "--session-timeout", m.r.SessionTimeout.String())
+}
+
+// forgetRebuild kills every broker after a rebuild, so that the log begins with the old epoch again.
+func forgetRebuild(r *rig) {
+	r.stopGroup()
+	m := r.victim()
+	m.complete(m.rebuildCommand())
+	trimmed := r.cluster.Starts(logTopic)
+	r.stopInput()
+	r.kafka.killAll()
+	r.restoreBrokers()
+	if starts := r.cluster.Starts(logTopic); starts.Reached(trimmed) {
+		r.Fatalf("the fault did not strike: the logs still begin at %v", starts)
+	}
+	r.startInput()
+	r.startGroup()
 }
 
 func (r *rig) killRebuild(at proxy.Match) {
 	r.stopGroup()
 	m := r.victim()
-	rebuild := m.command("rebuild", group, "--session-timeout", r.SessionTimeout.String())
+	rebuild := m.rebuildCommand()
 	trap := m.proxy.Trap(proxy.AtResponse, at)
 	doomed, err := m.spawn(m.usualRole(), rebuild)
 	r.check(err)

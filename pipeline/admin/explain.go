@@ -125,7 +125,7 @@ func (in *inquiry) conclude(verdict Verdict, reason string, kept ...dedup.Event)
 func (in *inquiry) search(ctx context.Context, lanes []int32, visit func(e dedup.Event, tombstone bool)) (map[int32]*lane.Survey, error) {
 	surveys := map[int32]*lane.Survey{}
 	for _, index := range lanes {
-		surveys[index] = &lane.Survey{Visit: visit}
+		surveys[index] = &lane.Survey{Visit: visit, Epoch: in.definition.Epoch}
 	}
 	if err := in.group.Survey(ctx, surveys, in.Progress); err != nil {
 		return nil, err

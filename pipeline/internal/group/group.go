@@ -2,6 +2,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,26 +32,35 @@ type Group struct {
 	Name   string
 }
 
-// Definition returns what the group was made with, or nil if it has no state.
-// It reads the log's first snapshot. That is of the latest epoch, unless a rebuild was stopped before its trim.
-func (g Group) Definition(ctx context.Context) (found *lane.Definition, err error) {
+// Definition returns what the group's latest epoch was made with, or nil if it has no state.
+//
+// The log's first snapshot may be of an earlier epoch: a rebuild can die before its trim, and Kafka forgets a trim if all
+// replicas die within a minute of it. So lane 0 is read until a snapshot has the epoch that its offset names, or to its end.
+func (g Group) Definition(ctx context.Context) (latest *lane.Definition, err error) {
 	topic := LogTopic(g.Name)
 	if _, err := g.Client.Topic(ctx, topic); errors.Is(err, wire.ErrNoTopic) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
+	offsets, err := g.committed(ctx, topic, []int32{0}, false)
+	if err != nil {
+		return nil, err
+	}
+	epoch, _, named := parseHolding(offsets[0].Metadata)
 	err = g.Client.ReadStable(ctx, topic, []int32{0}, func(chunk wire.Chunk) error {
-		return chunk.Each(func(record *batch.Record) (err error) {
-			if found, err = lane.DefinitionIn(record.Value); err != nil {
+		return chunk.Each(func(record *batch.Record) error {
+			found, err := lane.DefinitionIn(record.Value)
+			if err != nil {
 				return Unreadable(wire.Partition{Topic: topic}, record.Offset, err)
-			} else if found != nil {
+			}
+			if latest = cmp.Or(found, latest); found != nil && named && found.Epoch == epoch {
 				return wire.ErrEnough
 			}
 			return nil
 		})
 	})
-	return found, err
+	return latest, err
 }
 
 // Unreadable explains a record of an internal topic that is a stranger's, or a later release's.

@@ -60,7 +60,7 @@ func (g Group) Logged(ctx context.Context, logs int32, countIDs bool, progress f
 		if logged.Definition == nil {
 			logged.Definition = survey.Definition
 		}
-		if survey.Definition != nil && survey.Definition.Epoch == logged.Definition.Epoch {
+		if survey.Definition != nil && survey.Definition.Epoch == logged.Definition.Epoch && index < logged.Definition.Lanes {
 			maps.Copy(logged.Positions, survey.Positions)
 			logged.Rebuilding, logged.Holdings[index], found = logged.Rebuilding || survey.Rebuilding, survey.Holding(), found+1
 		}

@@ -22,6 +22,8 @@ type Definition struct {
 	PerPartition bool          `json:"per_partition"`
 	Lanes        int32         `json:"lanes"`
 
+	// Rebuilt says that earlier epochs may lie in front of this one in the logs.
+	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Start holds the input offsets at which this epoch began. Other partitions begin at zero.
 	Start map[int32]int64 `json:"start,omitempty"`
 	// Repair is set if the epoch begins by reading old input again.

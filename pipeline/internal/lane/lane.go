@@ -137,7 +137,7 @@ func (l *Lane) Stats() Stats {
 	stats := Stats{Total: l.committed.Total, Offset: l.committed.Offset, Rebuilding: l.committed.Rebuilding, Broken: l.broken}
 	if l.broken == nil {
 		held := l.store.Stats()
-		if stats.Held = held.Held; held.Oldest > 0 {
+		if stats.Held = held.Held; held.Oldest > 0 || l.definition.Rebuilt {
 			stats.Needed = l.committed.Snapshots[held.Oldest]
 		}
 	}

@@ -55,7 +55,7 @@ func (l *Lane) apply(offset int64, record []byte, journal func([]byte) error) er
 	}
 	l.committed.Offset = offset + 1
 	if len(l.committed.Snapshots) == 0 && k != kindSnapshot {
-		return nil // the rest of a generation whose beginning was deleted
+		return nil // of another epoch, or the rest of a generation whose beginning was deleted
 	}
 	switch k {
 	case kindBarrier:
@@ -80,6 +80,8 @@ func (l *Lane) applySnapshot(offset int64, body []byte, journal func([]byte) err
 	switch {
 	case err != nil:
 		return err
+	case !s.Definition.equal(&l.definition) && len(l.committed.Snapshots) == 0:
+		return nil // an earlier epoch that is not trimmed away; after a later one the lane is never whole
 	case !s.Definition.equal(&l.definition):
 		return ErrOtherEpoch
 	case s.Begin == nil && len(l.committed.Snapshots) > 0:

@@ -10,6 +10,8 @@ type Survey struct {
 	Positions  map[int32]Position
 	// Visit, if set, is given the ids and tombstones, as by [dedup.JournalReader.Read]. Without it they are not read at all.
 	Visit func(e dedup.Event, tombstone bool)
+	// Epoch, if set, keeps the ids of any other from Visit.
+	Epoch int64
 
 	journal dedup.JournalReader
 }
@@ -28,9 +30,9 @@ func (s *Survey) Read(record []byte) error {
 	case k == kindSnapshot:
 		snapshot, err := parseSnapshot(body)
 		if s.Definition == nil || s.Definition.Epoch != snapshot.Definition.Epoch {
-			*s = Survey{Definition: &snapshot.Definition, Positions: map[int32]Position{}, Visit: s.Visit}
+			*s = Survey{Definition: &snapshot.Definition, Positions: map[int32]Position{}, Visit: s.Visit, Epoch: s.Epoch}
 		}
-		if s.Rebuilding = snapshot.Rebuilding; err == nil && snapshot.Begin != nil {
+		if s.Rebuilding = snapshot.Rebuilding; err == nil && snapshot.Begin != nil && s.visits() {
 			err = s.journal.Read(snapshot.Begin, nil)
 		}
 		return err
@@ -39,8 +41,12 @@ func (s *Survey) Read(record []byte) error {
 		s.Rebuilding = false
 	case k == kindPositions:
 		return readPositions(body, s.Positions)
-	case k == kindJournal && s.Visit != nil:
+	case k == kindJournal && s.visits():
 		return s.journal.Read(body, s.Visit)
 	}
 	return nil
+}
+
+func (s *Survey) visits() bool {
+	return s.Visit != nil && (s.Epoch == 0 || s.Epoch == s.Definition.Epoch)
 }

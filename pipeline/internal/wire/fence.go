@@ -45,14 +45,13 @@ func (o outcome) note() int32 {
 type takeover struct {
 	id       string
 	producer *Producer // nil until it is fenced
-	mended   bool
 	last     outcome
 }
 
 // Fence ends whatever is open under the ids, shuts out their earlier producers, and returns the first id's next.
 func (c *Client) Fence(ctx context.Context, f Fencing) (*Producer, error) {
 	// A partition with no leader would lose the markers that the fence causes.
-	if _, err := c.unstable(ctx, f.Topics); err != nil {
+	if _, err := c.endsOf(ctx, f.Topics); err != nil {
 		return nil, err
 	}
 	// From here on a rebalance must not cut the work short: a mending that is left open would time out, and abort.
@@ -72,7 +71,6 @@ func (c *Client) Fence(ctx context.Context, f Fencing) (*Producer, error) {
 		if !t.last.known {
 			return nil
 		}
-		t.mended = true
 		return c.initProducer(ctx, ctx, t, f.Timeout) // mending has used up the first
 	})
 	return takeovers[0].producer, err
@@ -96,7 +94,7 @@ func (c *Client) initProducer(ctx, steady context.Context, t *takeover, timeout 
 		if err := c.readOutcome(ctx, t.id, &t.last); err != nil {
 			return err
 		}
-		if request.TransactionTimeoutMillis = int32(timeout.Milliseconds()); !t.mended {
+		if request.TransactionTimeoutMillis = int32(timeout.Milliseconds()); t.producer == nil {
 			request.TransactionTimeoutMillis -= t.last.note()
 		}
 		return atCoordinator(steady, c, transactionKey(t.id), never, request, func(response *kmsg.InitProducerIDResponse) error {

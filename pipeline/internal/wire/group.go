@@ -55,7 +55,7 @@ type Generation struct {
 // The whole group would then wait a session timeout for that id at each change of coordinator.
 func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Context, Generation) error) error {
 	s := &seat{client: c, Membership: m}
-	defer s.leave(ctx)
+	defer func() { s.leave(ctx, append(s.formerIDs, s.id)) }()
 	for ctx.Err() == nil {
 		generation, err := s.join(ctx)
 		if err == nil {
@@ -73,6 +73,9 @@ type seat struct {
 	Membership
 	client *Client
 	id     string // empty until the coordinator gives one
+	// formerIDs are those that a coordinator has disowned since the last generation. It may have lost its place before
+	// it could store that, so they are given up again at the one that has the new id, which would otherwise wait for them.
+	formerIDs []string
 }
 
 // hold sends heartbeats for as long as work runs, which includes its winding down.
@@ -97,12 +100,14 @@ func (s *seat) hold(ctx context.Context, g Generation, work func(context.Context
 	return work(working, g)
 }
 
-// leave is a courtesy. If it fails, the session timeout does the leaving.
-func (s *seat) leave(ctx context.Context) {
+// leave is a courtesy. If it fails, a timeout does the leaving.
+func (s *seat) leave(ctx context.Context, ids []string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	if s.id != "" {
-		_ = s.client.Evict(ctx, s.Group, s.id)
+	for _, id := range ids {
+		if id != "" {
+			_ = s.client.Evict(ctx, s.Group, id)
+		}
 	}
 }
 

@@ -11,6 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
+// rebalanceTimeout is how long a rebalance waits for a member that is alive, or that the coordinator takes to be.
+// It covers a member's last transaction and an unfinished fence.
+const rebalanceTimeout = 20 * time.Second
+
 // join returns the next generation that the member is part of.
 func (s *seat) join(ctx context.Context) (Generation, error) {
 	var occupiedSince time.Time
@@ -18,9 +22,10 @@ func (s *seat) join(ctx context.Context) (Generation, error) {
 		generation, err := s.joinOnce(ctx)
 		switch {
 		case err == nil:
+			s.formerIDs = nil
 			return generation, nil
-		case isAny(err, kerr.UnknownMemberID):
-			s.id = ""
+		case isAny(err, kerr.UnknownMemberID) && s.id != "":
+			s.id, s.formerIDs = "", append(s.formerIDs, s.id)
 		case isAny(err, kerr.InconsistentGroupProtocol) && occupiedSince.IsZero():
 			s.client.log.Warn("the group is in use; waiting one session timeout, in case its members are dead", "group", s.Group, "otherwise", s.Occupied)
 			occupiedSince = time.Now()
@@ -41,6 +46,9 @@ func (s *seat) join(ctx context.Context) (Generation, error) {
 // joinOnce repeats a request that gets no answer, as when a rebalance outlasts the request timeout.
 // That is safe, since the coordinator gives out a member id before it counts the member (KIP-394).
 func (s *seat) joinOnce(ctx context.Context) (g Generation, err error) {
+	if s.id != "" {
+		s.leave(ctx, s.formerIDs)
+	}
 	subscription := kmsg.ConsumerMemberMetadata{Topics: s.Topics}
 	if subscription.UserData, err = s.Balancer.Introduce(); err != nil {
 		return g, err
@@ -48,7 +56,7 @@ func (s *seat) joinOnce(ctx context.Context) (g Generation, err error) {
 	join := kmsg.NewPtrJoinGroupRequest()
 	join.Group, join.MemberID, join.ProtocolType = s.Group, s.id, "consumer"
 	join.SessionTimeoutMillis = int32(s.SessionTimeout.Milliseconds())
-	join.RebalanceTimeoutMillis = int32(max(s.SessionTimeout, 30*time.Second).Milliseconds())
+	join.RebalanceTimeoutMillis = int32(max(s.SessionTimeout, rebalanceTimeout).Milliseconds())
 	join.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: s.Balancer.Protocol(), Metadata: subscription.AppendTo(nil)}}
 	var joined *kmsg.JoinGroupResponse
 	err = atCoordinator(ctx, s.client, groupKey(s.Group), worthRepeating, join, func(response *kmsg.JoinGroupResponse) error {

@@ -83,8 +83,8 @@ func (p *Producer) lookBehind(ctx context.Context, hidden []Partition) error {
 	return nil
 }
 
-// unstable returns the partitions of the topics in which some transaction is open. It waits until all have leaders.
-func (c *Client) unstable(ctx context.Context, names []string) ([]Partition, error) {
+// endsOf returns the end of each partition of the topics. It waits until all have leaders.
+func (c *Client) endsOf(ctx context.Context, names []string) (map[Partition]int64, error) {
 	topics, err := c.Topics(ctx, names...)
 	if err != nil {
 		return nil, err
@@ -93,10 +93,16 @@ func (c *Client) unstable(ctx context.Context, names []string) ([]Partition, err
 	for _, topic := range topics {
 		all = append(all, partitionsOf(topic.Name, Indexes(topic.Partitions))...)
 	}
-	ends, err := c.listOffsets(ctx, all, End)
+	return c.listOffsets(ctx, all, End)
+}
+
+// unstable returns the partitions of the topics in which some transaction is open.
+func (c *Client) unstable(ctx context.Context, names []string) ([]Partition, error) {
+	ends, err := c.endsOf(ctx, names)
 	if err != nil {
 		return nil, err
 	}
+	all := slices.Collect(maps.Keys(ends))
 	stable, err := c.listOffsets(ctx, all, Stable)
 	return slices.DeleteFunc(all, func(p Partition) bool { return stable[p] >= ends[p] }), err
 }
