@@ -13,8 +13,9 @@ const batchSize = 256
 
 // batch is scratch space for a slice of events.
 type batch struct {
-	hashes  [batchSize]bloom.Hash
-	present [][batchSize]bool // per generation
+	hashes      [batchSize]bloom.Hash
+	present     [][batchSize]bool // per generation
+	indexHashes [batchSize]uint64
 	// withdrawn lists the withdrawals that one event's look-up has met. Each is newer than the entry that it cancels.
 	withdrawn []Origin
 }
@@ -96,9 +97,10 @@ func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 		g.filter.TestHashes(hashes, present[n][:len(events)])
 	}
 	newest := len(s.generations) - 1
+	s.hashForIndex(events, &present[newest])
 	for i := range events {
 		entry := events[i].entry()
-		indexHash, bucket := s.indexHash(&entry), s.window.bucket(entry.Time)
+		indexHash, bucket := s.batch.indexHashes[i], s.window.bucket(entry.Time)
 		// Asked again, since an earlier event of this batch may have had the same id.
 		present[newest][i] = s.generations[newest].filter.TestHash(hashes[i])
 		var verdict Verdict
@@ -123,6 +125,18 @@ func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 		}
 	}
 	return nil
+}
+
+// hashForIndex fills in the batch's index hashes, and readies the newest table for the events that it will be asked about.
+func (s *Store) hashForIndex(events []Event, present *[batchSize]bool) {
+	wanted := make([]uint64, 0, batchSize)
+	for i := range events {
+		entry := events[i].entry()
+		if s.batch.indexHashes[i] = s.indexHash(&entry); present[i] {
+			wanted = append(wanted, inBucket(s.batch.indexHashes[i], s.window.bucket(entry.Time)))
+		}
+	}
+	s.newest().table.Warm(wanted)
 }
 
 // Repeats reports whether a kept event with the same id makes event a duplicate.

@@ -27,7 +27,8 @@ type Options struct {
 	PerPartition bool
 	// Journal makes [Store.Prepare] return the ids that were kept.
 	Journal bool
-	// Buffer is how many of the newest ids are indexed in memory, at 16 bytes each. The default is 250,000.
+	// Buffer is how many of the newest ids are indexed in memory, at 16 bytes each, with 8 more for a cache of the
+	// disk. The default is 250,000.
 	Buffer int
 }
 
@@ -78,7 +79,8 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, fmt.Errorf("buffer is %d, want a number of ids, or 0 for the default", options.Buffer)
 	}
 	options.Buffer = cmp.Or(options.Buffer, 250_000)
-	files, err := exact.OpenDir(dir)
+	const cachePerID, largestCache = 8, 64 << 20
+	files, err := exact.OpenDir(dir, min(options.Buffer, largestCache/cachePerID)*cachePerID)
 	if err != nil {
 		return nil, err
 	}

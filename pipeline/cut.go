@@ -52,7 +52,11 @@ func (w *worker) unpack(st *stretch, chunk *wire.Chunk) (unpacked []batch.Batch)
 	for _, b := range chunk.Batches {
 		packed += len(b)
 	}
-	st.data, w.spans = pool.Get(min(usualRatio*packed, stretchBytes)), w.spans[:0]
+	expected := stretchBytes
+	if len(w.spans) > 0 { // a producer's batches are much alike, and growing the buffer copies it
+		expected = max(expected, w.spans[0])
+	}
+	st.data, w.spans = pool.Get(min(usualRatio*packed, expected)), w.spans[:0]
 	for ; len(chunk.Batches) > 0 && len(st.data) < stretchBytes; chunk.Batches = chunk.Batches[1:] {
 		b := chunk.Batches[0]
 		span := wire.Span{From: max(b.BaseOffset(), st.From), To: b.NextOffset()}

@@ -22,16 +22,17 @@ const Tag = ".kdedup-"
 
 // Dir is a store's directory. It deletes a retired file once no checkpoint lists it.
 type Dir struct {
-	path string
-	lock *flock.Flock
+	path  string
+	lock  *flock.Flock
+	cache pageCache // for the goroutine that looks ids up
 
 	mu      sync.Mutex
 	pinned  []string // listed by the saved checkpoint, or by one that is being saved
 	retired []string
 }
 
-// OpenDir creates the directory if need be, and locks it.
-func OpenDir(path string) (*Dir, error) {
+// OpenDir creates the directory if need be, and locks it. Its tables share cacheBytes for the pages that they look at.
+func OpenDir(path string, cacheBytes int) (*Dir, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ func OpenDir(path string) (*Dir, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("%s is in use: give each store a directory of its own", path)
 	}
-	return &Dir{path: path, lock: lock}, nil
+	return &Dir{path: path, lock: lock, cache: pageCache{capacity: uint32(1 + cacheBytes/pageSize)}}, nil
 }
 
 // Close releases the lock.

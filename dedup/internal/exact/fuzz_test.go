@@ -22,7 +22,7 @@ func must[T any](value T, err error) T {
 func keyOf(e Entry) uint64 { return uint64(crc32.ChecksumIEEE(e.ID)) << 32 }
 
 func openTestDir(f *testing.F) *Dir {
-	dir := must(OpenDir(f.TempDir()))
+	dir := must(OpenDir(f.TempDir(), 0))
 	f.Cleanup(func() { _ = dir.Close() })
 	return dir
 }

@@ -24,10 +24,7 @@ type pageFile struct {
 	name  string
 	salt  uint32
 	pages int64
-
-	// The page that was last looked at, since a hot id asks for the same one again and again. A written page never changes.
-	held       [pageSize]byte
-	heldNumber int64 // or -1
+	cache *pageCache
 }
 
 func openPages(dir *Dir, name string, flags int, pages int64) (*pageFile, error) {
@@ -35,7 +32,7 @@ func openPages(dir *Dir, name string, flags int, pages int64) (*pageFile, error)
 	if err != nil {
 		return nil, MissingIsCorrupt(err)
 	}
-	return &pageFile{file: file, name: name, salt: crc32.Checksum([]byte(name), castagnoli), pages: pages, heldNumber: -1}, nil
+	return &pageFile{file: file, name: name, salt: crc32.Checksum([]byte(name), castagnoli), pages: pages, cache: &dir.cache}, nil
 }
 
 func createPages(dir *Dir, kind string) (*pageFile, error) {
@@ -74,17 +71,8 @@ func (f *pageFile) read(first int64, pages []byte) error {
 	return nil
 }
 
-// page returns one page, which is valid until the next call. Unlike read, it is for one goroutine.
-func (f *pageFile) page(number int64) ([]byte, error) {
-	if number != f.heldNumber {
-		f.heldNumber = -1
-		if err := f.read(number, f.held[:]); err != nil {
-			return nil, err
-		}
-		f.heldNumber = number
-	}
-	return f.held[:], nil
-}
+// page returns one page, which is valid until the next call on any file of the directory. Unlike read, it is for one goroutine.
+func (f *pageFile) page(number int64) ([]byte, error) { return f.cache.get(pageName{f, number}) }
 
 // close cannot lose data that matters: what a checkpoint lists was synced first.
 func (f *pageFile) close() { _ = f.file.Close() }

@@ -8,9 +8,10 @@ import (
 // recent is a hash table of the slots that are in no run yet.
 // Chains lead from new to old, so a look-up meets the newest entry first and an undo pops from the end.
 type recent struct {
-	slots []slot
-	older []uint32 // per linked slot, one more than the index of the next in its chain; 0 ends it
-	heads []uint32
+	slots  []slot
+	older  []uint32 // per linked slot, one more than the index of the next in its chain; 0 ends it
+	heads  []uint32
+	warmed slot // keeps the compiler from dropping warm's loads
 }
 
 func (r *recent) head(prefix uint64) *uint32 { return &r.heads[prefix&uint64(len(r.heads)-1)] }
@@ -57,6 +58,18 @@ func (r *recent) before(page int64) int {
 func (r *recent) dropOldest(count int) {
 	r.slots, r.older = slices.Delete(r.slots, 0, count), r.older[:0]
 	clear(r.heads)
+}
+
+// warm brings the starts of the keys' chains into the processor's cache. The loop has no branch, so its misses overlap.
+func (r *recent) warm(keys []uint64) {
+	if len(r.slots) == 0 || len(keys) == 0 {
+		return
+	}
+	r.link()
+	for _, key := range keys {
+		first := max(*r.head(key >> pageBits), 1) - 1
+		r.warmed += r.slots[first] + slot(r.older[first])
+	}
 }
 
 // find visits the pages indexed under prefix, newest first, and reports whether visit wanted more.

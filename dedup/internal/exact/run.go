@@ -2,6 +2,7 @@ package exact
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"sort"
 )
 
@@ -9,9 +10,7 @@ const slotsPerPage = pagePayload / 8
 
 func pagesFor(slots int64) int64 { return (slots + slotsPerPage - 1) / slotsPerPage }
 
-func slotAt(pages []byte, i int) slot {
-	return slot(binary.LittleEndian.Uint64(pages[i/slotsPerPage*pageSize+i%slotsPerPage*8:]))
-}
+func slotIn(page []byte, i int) slot { return slot(binary.LittleEndian.Uint64(page[i*8:])) }
 
 // run is an immutable file of sorted slots, followed by its fences.
 type run struct {
@@ -40,23 +39,39 @@ func openRun(dir *Dir, saved SavedRun) (*run, error) {
 
 // find visits the pages indexed under prefix, newest first, and reports whether visit wanted more.
 func (r *run) find(prefix uint64, visit func(page int64) bool) (bool, error) {
-	number := sort.Search(len(r.fences), func(i int) bool { return r.fences[i].prefix() > prefix }) - 1
-	for ; number >= 0; number-- {
-		page, err := r.page(int64(number))
-		if err != nil {
+	number := int64(r.lastPageFor(prefix))
+	if number < 0 {
+		return true, nil
+	}
+	page, err := r.page(number)
+	if err != nil {
+		return false, err
+	}
+	held := int(min(slotsPerPage, r.count-number*slotsPerPage))
+	end := number*slotsPerPage + int64(sort.Search(held, func(i int) bool { return slotIn(page, i).prefix() > prefix }))
+	for at := end - 1; at >= 0; at-- {
+		if page, err = r.page(at / slotsPerPage); err != nil { // a visit may have taken its place in the cache
 			return false, err
 		}
-		held := int(min(slotsPerPage, r.count-int64(number)*slotsPerPage))
-		for i := held - 1; i >= 0; i-- {
-			switch s := slot(binary.LittleEndian.Uint64(page[i*8:])); {
-			case s.prefix() < prefix:
-				return true, nil
-			case s.prefix() == prefix && !visit(s.page()):
-				return false, nil
-			}
+		if s := slotIn(page, int(at%slotsPerPage)); s.prefix() < prefix {
+			break
+		} else if !visit(s.page()) {
+			return false, nil
 		}
 	}
 	return true, nil
+}
+
+// lastPageFor returns the last page that begins at or below prefix, or -1. Prefixes are spread evenly, so the search
+// starts near it, and misses the processor's cache once or twice where a binary one would a dozen times.
+func (r *run) lastPageFor(prefix uint64) int {
+	guess, _ := bits.Mul64(prefix<<pageBits, uint64(len(r.fences)))
+	for reach := 16; ; reach *= 4 {
+		from, to := max(int(guess)-reach, 0), min(int(guess)+reach, len(r.fences))
+		if (from == 0 || r.fences[from].prefix() <= prefix) && (to == len(r.fences) || r.fences[to].prefix() > prefix) {
+			return from + sort.Search(to-from, func(i int) bool { return r.fences[from+i].prefix() > prefix }) - 1
+		}
+	}
 }
 
 // writeRun makes a run of the sorted slots that source passes to write, in as many calls as it likes.
@@ -135,7 +150,7 @@ func (r *slotReader) next() ([]slot, error) {
 		return nil, err
 	}
 	for i := range int(count) {
-		r.slots[i] = slotAt(r.pages, i)
+		r.slots[i] = slotIn(r.pages[i/slotsPerPage*pageSize:], i%slotsPerPage)
 	}
 	r.page, r.left = r.page+pagesFor(count), r.left-count
 	return r.slots[:count], nil

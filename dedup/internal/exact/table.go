@@ -61,6 +61,9 @@ func (t *Table) Add(key uint64, e *Entry) {
 	}
 }
 
+// Warm makes the next calls of Find with these keys quicker.
+func (t *Table) Warm(keys []uint64) { t.recent.warm(keys) }
+
 // Find visits the entries with this id that were added under key, newest first, until visit returns false.
 // It may also visit entries with this id and another key. Visited entries have no ID.
 func (t *Table) Find(key uint64, id []byte, visit func(Entry) bool) error {
@@ -108,7 +111,7 @@ func (t *Table) match(number int64, id []byte) (err error) {
 	page = page[:min(len(page), pagePayload)]
 	var coder Coder
 	for at := 0; ; {
-		found := bytes.Index(page[at:], id)
+		found := index(page[at:], id)
 		if found < 0 {
 			return nil
 		}
@@ -127,6 +130,21 @@ func (t *Table) match(number int64, id []byte) (err error) {
 			}
 		}
 	}
+}
+
+// index is [bytes.Index], led by the id's last byte. The first is a tag, which most entries of a page share.
+func index(page, id []byte) int {
+	last := len(id) - 1
+	for at := 0; at+last < len(page); at++ {
+		ahead := bytes.IndexByte(page[at+last:], id[last])
+		if ahead < 0 {
+			break
+		}
+		if at += ahead; bytes.Equal(page[at:at+last], id[:last]) {
+			return at
+		}
+	}
+	return -1
 }
 
 // eachInPage visits the entries of the first page of pages, and returns the point in it where they end.

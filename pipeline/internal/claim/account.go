@@ -30,7 +30,7 @@ func (a *Account) Sound() bool {
 func (a *Account) Raise(committed int64) {
 	a.Floor = max(a.Floor, committed)
 	a.Undecided = max(a.Undecided, a.Floor)
-	a.Drops = dropsFrom(a.Drops, a.Floor)
+	a.Drops = slices.Delete(a.Drops, 0, dropsBelow(a.Drops, a.Floor)) // which keeps their room for the next
 }
 
 // Decide decides the part of a claim that is new, and reports whether the account now covers the claim.
