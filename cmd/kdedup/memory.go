@@ -16,11 +16,9 @@ import (
 
 // tuneCollector leaves alone what GOGC and GOMEMLIMIT have set.
 func tuneCollector() {
-	// Nearly all of the heap is buffers and filters, which hold no pointers. Collecting it often costs little,
-	// and the default would let garbage double it. While the heap is tiny, though, it only slows the start.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200)
-		time.AfterFunc(20*time.Millisecond, func() { debug.SetGCPercent(30) })
+		debug.SetGCPercent(200) // while the heap is tiny, collecting only slows the start
+		time.AfterFunc(20*time.Millisecond, boundGarbage)
 	}
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
@@ -29,6 +27,29 @@ func tuneCollector() {
 		// The rest is for what Go does not count: the program itself, and the kernel's socket buffers.
 		debug.SetMemoryLimit(int64(min(container, math.MaxInt64) / 8 * 7))
 	}
+}
+
+// boundGarbage follows the heap's size for as long as the process lives.
+func boundGarbage() {
+	for percent := 0; ; time.Sleep(time.Second) {
+		if next := garbagePercent(liveHeap()); next != percent {
+			debug.SetGCPercent(next)
+			percent = next
+		}
+	}
+}
+
+// garbagePercent is far below Go's default, which lets garbage double the heap. Nearly all of ours is buffers and
+// filters, which hold no pointers, so a collection costs little however many ids are held.
+func garbagePercent(live uint64) int {
+	const usualGarbage, least, most = 64 << 20, 5, 30
+	return int(min(max(100*usualGarbage/(live+1), least), most))
+}
+
+func liveHeap() uint64 {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return live[0].Value.Uint64()
 }
 
 // memoryLimit is what the heap must stay under, from the container's limit or GOMEMLIMIT. With neither it is huge.
@@ -56,9 +77,7 @@ func (l memoryLimit) announce(log *slog.Logger, budget int) {
 
 // warnIfNear gives notice before the kernel kills the process, which would leave nothing in the log.
 func (l memoryLimit) warnIfNear(log *slog.Logger) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	if used := live[0].Value.Uint64(); used > uint64(l)/8*7 {
+	if used := liveHeap(); used > uint64(l)/8*7 {
 		log.Warn("memory is nearly used up; raise the limit, add members, or rebuild with a shorter --window",
 			"in_use", humanize.IBytes(used), "heap_limit", humanize.IBytes(uint64(l)))
 	}
