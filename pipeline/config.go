@@ -122,8 +122,7 @@ func (c *Config) complete() (*identity.Rule, error) {
 		c.StateDir, err = defaultStateDir()
 		require(err == nil, fmt.Sprintf("there is no default for --state-dir (%v): give one", err))
 	}
-	require(c.Window >= time.Millisecond, fmt.Sprintf("--window is %v, want at least 1ms", c.Window))
-	require(c.Scope == "" || c.Scope == ScopeTopic || c.Scope == ScopePartition, fmt.Sprintf("--scope is %q, want topic or partition", c.Scope))
+	faults = append(faults, group.CheckWindowAndScope(c.Window, string(c.Scope)))
 	require(slices.Contains([]NoIDPolicy{"", NoIDForward, NoIDDeadLetter, NoIDFail}, c.NoID), fmt.Sprintf("--no-id is %q, want forward, dead-letter or fail", c.NoID))
 	require(c.NoID != NoIDDeadLetter || c.DeadLetter != "", "--no-id dead-letter needs a topic: add --dead-letter TOPIC")
 	require(c.Lanes >= 0 && c.Lanes <= maxLanes, fmt.Sprintf("--lanes is %d, want 1 to %d", c.Lanes, maxLanes))

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -13,8 +14,6 @@ import (
 // batchBytes is the most that a batch holds before compression.
 // A request carries one batch per partition, so small input batches are merged up to it.
 const batchBytes = 1<<20 - 4<<10
-
-const reasonHeader = "kdedup.reason"
 
 // outputs is what one input partition adds to a transaction.
 // It belongs to that partition's worker until the transaction's writers are done.
@@ -105,8 +104,8 @@ func (o *output) finish(t *transaction, limit int) {
 // annotate returns a record's body with headers that say where it was and why it is set aside. It is valid until the next call.
 func (w *worker) annotate(r *record) []byte {
 	headers := []string{
-		"kdedup.source.topic", w.config.Input, "kdedup.source.partition", strconv.Itoa(int(w.partition)),
-		"kdedup.source.offset", strconv.FormatInt(r.offset, 10), reasonHeader, r.reason,
+		group.TopicHeader, w.config.Input, group.PartitionHeader, strconv.Itoa(int(w.partition)),
+		group.OffsetHeader, strconv.FormatInt(r.offset, 10), group.ReasonHeader, r.reason,
 	}
 	if r.to == toDuplicates {
 		kept, adopted := lane.Delivered(r.original)
@@ -114,7 +113,7 @@ func (w *worker) annotate(r *record) []byte {
 		if adopted {
 			place = "output:" + place
 		}
-		headers = append(headers, "kdedup.kept", place)
+		headers = append(headers, group.KeptHeader, place)
 	}
 	w.annotated = batch.AppendWithHeaders(w.annotated[:0], r.body, headers...)
 	return w.annotated

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -91,7 +92,7 @@ func (s *sampler) try(partition int32, record *batch.Record) error {
 		return nil
 	}
 	s.records, s.bytes = s.records+1, s.bytes+len(record.Body)
-	if bytes.Contains(record.Body, []byte(reasonHeader)) {
+	if bytes.Contains(record.Body, []byte(group.ReasonHeader)) {
 		s.setAside++
 	}
 	id, reason, err := s.reader.AppendID(nil, record)

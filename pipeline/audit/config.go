@@ -7,11 +7,11 @@ package audit
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
@@ -39,14 +39,8 @@ type Config struct {
 
 func (c *Config) validate() error {
 	_, err := identity.ParseRule(c.ID, c.Registry, c.Logger)
-	faults := []error{err, wire.CheckBrokers(c.Brokers), c.Security.Check(), wire.CheckName("--input", c.Input, wire.LongestTopic)}
-	if c.Window != 0 && c.Window < time.Millisecond {
-		faults = append(faults, fmt.Errorf("--window is %v, want at least 1ms", c.Window))
-	}
-	if c.Scope != "" && c.Scope != pipeline.ScopeTopic && c.Scope != pipeline.ScopePartition {
-		faults = append(faults, fmt.Errorf("--scope is %q, want topic or partition", c.Scope))
-	}
-	return errors.Join(faults...)
+	return errors.Join(err, wire.CheckBrokers(c.Brokers), c.Security.Check(), wire.CheckName("--input", c.Input, wire.LongestTopic),
+		group.CheckWindowAndScope(c.Window, string(c.Scope)))
 }
 
 func (c Config) withDefaults() Config {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/spill"
 )
 
@@ -57,11 +58,11 @@ func (v *verification) sourceOf(record *batch.Record) (at Position, ours bool, e
 	var topic, partition, offset string
 	err = record.EachHeader(func(name, value []byte) {
 		switch string(name) {
-		case "kdedup.source.topic":
+		case group.TopicHeader:
 			topic = string(value)
-		case "kdedup.source.partition":
+		case group.PartitionHeader:
 			partition = string(value)
-		case "kdedup.source.offset":
+		case group.OffsetHeader:
 			offset = string(value)
 		}
 	})

@@ -21,11 +21,6 @@ func InboxTopic(group string) string { return group + ".kdedup-inbox" }
 // RebuildProtocol begins the name of the protocol with which a rebuild joins the group.
 const RebuildProtocol = "kdedup-rebuild-"
 
-// CheckName refuses a name from which those of the internal topics cannot be made.
-func CheckName(group string) error {
-	return wire.CheckName("--group", group, wire.LongestTopic-len(InboxTopic("")))
-}
-
 // Group is one group on one cluster.
 type Group struct {
 	Client *wire.Client
