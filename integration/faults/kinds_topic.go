@@ -46,13 +46,14 @@ func compactionEmptiesBatches(r *rig) {
 		r.cluster.DeleteRecords(input, partition, offset) // so that the cleaner has little to do
 	}
 	r.beginForeign(input)(kgo.TryAbort)
-	usual := r.cluster.Config(input)
+	r.cluster.AwaitStable(input)
+	ends, usual := r.cluster.Ends(input), r.cluster.Config(input)
 	eager := map[string]string{"cleanup.policy": "compact", "segment.ms": "1000", "min.cleanable.dirty.ratio": "0.01", "delete.retention.ms": "1"}
 	for name, value := range eager {
 		r.cluster.Configure(input, name, value)
 	}
 	for partition, offset := range committed {
-		r.until("compaction to empty a batch", func() bool { return r.cluster.HasEmptyBatch(input, partition, offset) })
+		r.until("compaction to empty a batch", func() bool { return r.cluster.HasEmptyBatch(input, partition, offset, ends[partition]) })
 	}
 	for name := range eager {
 		r.cluster.Configure(input, name, usual[name])
