@@ -85,3 +85,13 @@ func (t *trial) topUp(ctx context.Context, backlog int) error {
 	syscall.Sync()
 	return err
 }
+
+// cacheState reads a stopped member's files into the page cache, or drops them from it.
+func (t *trial) cacheState(ctx context.Context, cached bool) error {
+	eachFile := []string{"find", t.stateRoot(), "-type", "f", "-exec", "dd", "if={}", "of=/dev/null", "bs=1M", "status=none"}
+	if !cached {
+		eachFile = append(eachFile, "iflag=nocache", "count=0")
+	}
+	_, err := t.tool(ctx, append(eachFile, ";")...)
+	return err
+}

@@ -53,6 +53,10 @@ func (s *scale) measureAround(ctx context.Context, t *trial, ids int) ([]figure,
 	if err := t.topUp(ctx, s.recordsFor(s.IDs)); err != nil {
 		return nil, err
 	}
+	// A virtual machine may drop idle pages although it has memory to spare, and the larger state has lain idle for longer.
+	if err := errors.Join(t.cacheState(ctx, true), touchFreeMemory()); err != nil {
+		return nil, err
+	}
 	const sampleInterval = 250 * time.Millisecond
 	var heap float64
 	var sampled time.Time

@@ -21,7 +21,7 @@ type shape struct {
 
 var allShapes = []shape{
 	{"standard", "Standard", 1, func(*options) {}},
-	{"100B", "100 B values", 2.25, func(o *options) { o.ValueSize = 100 }},
+	{"100B", "100 B values", 3.5, func(o *options) { o.ValueSize = 100 }},
 	{"20kB", "20 kB values", 0.05, func(o *options) { o.ValueSize = 20_000 }},
 	{"none", "No compression", 1.25, func(o *options) { o.Codec = "none" }},
 	{"gzip", "gzip", 0.3, func(o *options) { o.Codec = "gzip" }},

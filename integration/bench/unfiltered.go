@@ -108,11 +108,7 @@ func (u *unfiltered) measureUnder(ctx context.Context, t *trial, c condition) ([
 		return nil, err
 	}
 	// A cached page counts against the cgroup that first read it, so a limited member must start with none.
-	eachFile := []string{"find", t.stateRoot(), "-type", "f", "-exec", "dd", "if={}", "of=/dev/null", "bs=1M", "status=none"}
-	if c.limited {
-		eachFile = append(eachFile, "iflag=nocache", "count=0")
-	}
-	if _, err := t.tool(ctx, append(eachFile, ";")...); err != nil {
+	if err := t.cacheState(ctx, !c.limited); err != nil {
 		return nil, err
 	}
 	onDisk, err := directoryBytes(t.stateRoot())
