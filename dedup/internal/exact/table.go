@@ -132,17 +132,22 @@ func (t *Table) match(number int64, id []byte) (err error) {
 	}
 }
 
-// index is [bytes.Index], led by the id's last byte. The first is a tag, which most entries of a page share.
+// index is [bytes.Index], led by the id's last byte for as long as that is rare. The first is a tag, which most entries share.
 func index(page, id []byte) int {
-	last := len(id) - 1
-	for at := 0; at+last < len(page); at++ {
-		ahead := bytes.IndexByte(page[at+last:], id[last])
+	const mostTries = 5
+	at, last := 0, len(id)-1
+	for range mostTries {
+		ahead := bytes.IndexByte(page[min(at+last, len(page)):], id[last])
 		if ahead < 0 {
-			break
+			return -1
 		}
 		if at += ahead; bytes.Equal(page[at:at+last], id[:last]) {
 			return at
 		}
+		at++
+	}
+	if ahead := bytes.Index(page[at:], id); ahead >= 0 {
+		return at + ahead
 	}
 	return -1
 }
