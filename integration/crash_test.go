@@ -2,6 +2,7 @@ package integration
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/kdedup/kdedup/integration/internal/process"
@@ -124,10 +125,13 @@ func (j *job) strikeInTurn(load *load, faults []fault, records, perSecond int, f
 		t.Logf("at %d records: %s", sentBefore, f.name)
 		f.strike(j, victim, other)
 		j.awaitReady(victim.Process)
+		j.await("more input", func() error { // a quick restart can fall within one of the producer's requests
+			if load.sent() == sentBefore {
+				return fmt.Errorf("no record has flowed since %q", f.name)
+			}
+			return nil
+		})
 		j.awaitProgress()
-		if load.sent() == sentBefore {
-			t.Fatalf("no record flowed during %q", f.name)
-		}
 		victim, other = other, victim
 	}
 
