@@ -4,13 +4,13 @@ import (
 	"context"
 	"os"
 
-	"github.com/kdedup/kdedup/pipeline/demo"
+	"github.com/kdedup/kdedup/cmd/kdedup/internal/demo"
 )
 
 type demoCommand struct{}
 
 func (*demoCommand) Help() string {
-	return `Sends events with duplicates, kills the member half way, deletes its state, lets another finish, and checks the output. It needs no Kafka and no Docker.
+	return `Sends events with duplicates, kills the member half way, deletes its state, lets another finish, and counts the output with an ordinary consumer. It needs no Kafka and no Docker.
 
 Example:
 

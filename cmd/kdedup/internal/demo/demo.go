@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/exec"
 	"slices"
@@ -16,11 +15,10 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/kdedup/kdedup/internal/fakekafka"
-	"github.com/kdedup/kdedup/pipeline/internal/wire"
-	"github.com/kdedup/kdedup/pipeline/security"
 )
 
 const (
@@ -29,14 +27,17 @@ const (
 	partitions = 4
 	records    = 200_000
 	perSend    = 2000
+	// maxAhead is how far the sender may lead the group's offsets, which show a little after each delivery.
+	maxAhead = 15 * perSend
 )
 
 type show struct {
 	out      io.Writer
 	program  string
-	brokers  string
+	broker   string
 	stateDir string
-	client   *wire.Client
+	client   *kafka.Client
+	writer   *kafka.Writer
 	shop     shop
 }
 
@@ -50,12 +51,20 @@ func Run(ctx context.Context, program string, out io.Writer) (err error) {
 		return fmt.Errorf("start the embedded broker: %w", err)
 	}
 	defer broker.Close()
-	s := &show{out: out, program: program, brokers: broker.ListenAddrs()[0], shop: newShop()}
-	if s.client, err = wire.Connect(ctx, broker.ListenAddrs(), security.Config{}, slog.New(slog.DiscardHandler)); err != nil {
-		return err
+	address := broker.ListenAddrs()[0]
+	transport := new(kafka.Transport)
+	defer transport.CloseIdleConnections()
+	s := &show{
+		out: out, program: program, broker: address, shop: newShop(),
+		client: &kafka.Client{Addr: kafka.TCP(address), Transport: transport},
+		writer: &kafka.Writer{
+			Addr: kafka.TCP(address), Transport: transport, Topic: input, RequiredAcks: kafka.RequireAll,
+			BatchSize: perSend / partitions, BatchTimeout: 10 * time.Millisecond,
+		},
 	}
-	defer s.client.Close()
-	if s.stateDir, err = os.MkdirTemp("", "kdedup-demo-"); err != nil {
+	defer func() { err = errors.Join(err, s.writer.Close()) }()
+	s.stateDir, err = os.MkdirTemp("", "kdedup-demo-")
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(s.stateDir)) }()
@@ -68,12 +77,12 @@ func Run(ctx context.Context, program string, out io.Writer) (err error) {
 	if err := s.finish(ctx); err != nil {
 		return err
 	}
-	return s.audit(ctx)
+	return s.count(ctx)
 }
 
 func (s *show) member(ctx context.Context, flags ...string) (*exec.Cmd, *bytes.Buffer) {
 	command := exec.CommandContext(ctx, s.program, append([]string{
-		"run", "--brokers", s.brokers, "--input", input, "--output", output, "--id", "json:id",
+		"run", "--brokers", s.broker, "--input", input, "--output", output, "--id", "json:id",
 		"--group", group, "--state-dir", s.stateDir, "--session-timeout", "1s",
 	}, flags...)...)
 	command.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "KDEDUP_") })
@@ -115,28 +124,37 @@ func (s *show) crashHalfWay(ctx context.Context) error {
 func (s *show) sendInStep(ctx context.Context, count int) error {
 	for s.shop.sent < count {
 		committed, err := s.committed(ctx)
-		if err == nil && s.shop.sent-int(committed) < 5*perSend {
-			_, err = s.client.Append(ctx, s.shop.next(perSend))
-		} else if err == nil {
-			err = wire.Sleep(ctx, 5*time.Millisecond)
-		}
 		if err != nil {
+			return err
+		}
+		if s.shop.sent-int(committed) >= maxAhead {
+			time.Sleep(5 * time.Millisecond)
+			continue
+		}
+		if err := s.writer.WriteMessages(ctx, s.shop.next(perSend)...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// committed adds up the group's offsets. A partition that has none yet counts as 0.
 func (s *show) committed(ctx context.Context) (sum int64, err error) {
-	offsets, err := s.client.Committed(ctx, group, input, wire.Indexes(partitions), false)
-	for _, offset := range offsets {
-		sum += offset.Offset
+	if err := ctx.Err(); err != nil {
+		return 0, err
 	}
-	return sum, err
+	fetched, err := s.client.OffsetFetch(ctx, &kafka.OffsetFetchRequest{GroupID: group})
+	if err != nil {
+		return 0, fmt.Errorf("fetch the group's offsets: %w", err)
+	}
+	for _, partition := range fetched.Topics[input] {
+		sum += max(partition.CommittedOffset, 0)
+	}
+	return sum, nil
 }
 
 func (s *show) finish(ctx context.Context) error {
-	if _, err := s.client.Append(ctx, s.shop.next(records-s.shop.sent)); err != nil {
+	if err := s.writer.WriteMessages(ctx, s.shop.next(records-s.shop.sent)...); err != nil {
 		return err
 	}
 	fmt.Fprintln(s.out, "4. Sent the rest, with copies of events from before the crash. Running a new member, with an empty disk.")
