@@ -18,6 +18,9 @@ type batch struct {
 	indexHashes [batchSize]uint64
 	// withdrawn lists the withdrawals that one event's look-up has met. Each is newer than the entry that it cancels.
 	withdrawn []Origin
+	// later lists the entries that [Store.Reconsider] has passed over, newest first.
+	later         []exact.Entry
+	reconsidering bool
 }
 
 // Checks counts how the filters have answered.
@@ -165,6 +168,8 @@ func (s *Store) check(g *generation, event *Event, indexHash uint64, home int64)
 			case kept.Withdrawn:
 				s.batch.withdrawn = append(s.batch.withdrawn, origin)
 			case slices.Contains(s.batch.withdrawn, origin), event.Withdrawn && origin != event.Origin:
+			case s.batch.reconsidering && samePartition && kept.Offset > event.Origin.Offset:
+				s.passLater(g, kept, bucket == home)
 			case samePartition && event.disregards(kept.Offset):
 				// Older copies in this bucket are of this partition too, or kept would have been their duplicate.
 				// Stopping here keeps a key that is deleted and set again and again from costing quadratic time.

@@ -2,7 +2,6 @@ package dedup
 
 import (
 	"maps"
-	"slices"
 	"time"
 )
 
@@ -24,7 +23,7 @@ type past struct {
 	Oldest     uint64          `json:"oldest"` // the first generation that is not forgotten
 	Stamp      int64           `json:"stamp"`  // the highest of their stamps
 	Tombstones map[int32]int64 `json:"tombstones,omitempty"`
-	Retracted  []retraction    `json:"retracted,omitempty"`
+	Retracted  retractions     `json:"retracted,omitempty"`
 }
 
 // LateBefore returns the time below which a kept event is late: its original may have been forgotten.
@@ -81,7 +80,10 @@ func stampOf(g *generation, clocks Clocks) int64 {
 // expired returns the past that the clock allows. Generations go in order, so that a journal can be cut at one point.
 func (s *Store) expired(lowest int64) past {
 	next := s.past
-	next.Stamp, next.Retracted = max(next.Stamp, s.missed), slices.Concat(next.Retracted, s.retracted)
+	next.Stamp = max(next.Stamp, s.missed)
+	if len(s.retracted) > 0 {
+		next.Retracted = retractionsOf(next.Retracted, s.retracted)
+	}
 	for _, g := range s.generations[:len(s.generations)-1] {
 		if s.window == endless || lowest < s.window.after(g.stamp) {
 			break

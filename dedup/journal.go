@@ -86,6 +86,7 @@ func (s *Store) Prepare(clocks Clocks) (change Change, err error) {
 	if next := s.prepared.past; next.Oldest != s.past.Oldest || next.Stamp != s.past.Stamp || len(s.retracted) > 0 {
 		change.Expire, err = journalEntry(journalExpire, s.prepared.past)
 	}
+	s.retracted = nil
 	return change, err
 }
 

@@ -57,5 +57,5 @@ func (r *JournalReader) Holding() Holding {
 
 // Retracted is [Store.Retracted], for the entries so far.
 func (r *JournalReader) Retracted(at Origin) bool {
-	return pastRetracted(r.past.Retracted, at) != at.Offset
+	return r.past.Retracted.past(at) != at.Offset
 }

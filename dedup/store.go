@@ -50,7 +50,7 @@ type Store struct {
 	prepared  *prepared
 	// For the next commit:
 	missed    int64
-	retracted []retraction
+	retracted retractions
 
 	journal journal
 	checks  Checks // since the last Prepare
@@ -119,7 +119,7 @@ func (s *Store) Commit() error {
 		}
 	}
 	p := s.prepared
-	s.prepared, s.retracted = nil, s.retracted[len(p.past.Retracted)-len(s.past.Retracted):]
+	s.prepared = nil
 	return s.commit(p.point, p.past)
 }
 

@@ -11,7 +11,7 @@ import (
 // latest is the highest time of the partition's records so far. The tombstone is remembered for a window past it,
 // so that once it is forgotten, everything before it may be disregarded too.
 func (s *Store) Tombstone(key []byte, at Origin, latest int64) {
-	if last, found := s.lastTombstoneIn(at.Partition); found && at.Offset <= last {
+	if last, found := s.LastTombstone(at.Partition); found && at.Offset <= last {
 		return
 	}
 	var id [MaxIDLen]byte
@@ -21,11 +21,12 @@ func (s *Store) Tombstone(key []byte, at Origin, latest int64) {
 
 // HasTombstones reports whether [Store.Since] can be other than zero in a partition.
 func (s *Store) HasTombstones(partition int32) bool {
-	_, found := s.lastTombstoneIn(partition)
+	_, found := s.LastTombstone(partition)
 	return found
 }
 
-func (s *Store) lastTombstoneIn(partition int32) (offset int64, found bool) {
+// LastTombstone returns the offset of a partition's last tombstone, if it has had any.
+func (s *Store) LastTombstone(partition int32) (offset int64, found bool) {
 	for _, g := range slices.Backward(s.generations) {
 		if offset, found = g.Tombstones[partition]; found {
 			return offset, true

@@ -4,21 +4,29 @@ import (
 	"slices"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
-// Account is what a lane has decided of one partition.
+// Account is what a lane has decided of one source.
 type Account struct {
-	// Floor is the worker's committed offset, as far as the lane knows. Nothing below it is asked about in earnest.
+	// Floor is how far the source is delivered, as far as the lane knows. Nothing below it is asked about in earnest.
 	Floor int64 `json:"floor"`
 	// Undecided is the first offset that the lane has not decided. It is never below Floor.
 	Undecided int64 `json:"undecided"`
 	// Drops lists every duplicate in [Floor, Undecided).
 	Drops []Drop `json:"drops,omitempty"`
+
+	// attempt is the latest that was heard from, and heard where its next claim begins. They are not stored.
+	attempt, heard int64
 }
 
-// Decider gives verdicts and remembers what it keeps, as a dedup.Store does.
-type Decider interface {
+// Store is the part of a [dedup.Store] that gives verdicts and takes them back.
+type Store interface {
 	Decide(events []dedup.Event, verdicts []dedup.Verdict) error
+	Reconsider(event dedup.Event) (dedup.Verdict, error)
+	Retract(partition int32, from, to int64)
+	Retracted(at dedup.Origin) bool
+	RetractedAll(partition int32, from, to int64) bool
 }
 
 // Sound reports whether the invariants of the fields hold, and the drops rise.
@@ -26,34 +34,58 @@ func (a *Account) Sound() bool {
 	return a.Floor >= 0 && a.Floor <= a.Undecided && riseWithin(a.Drops, a.Floor, a.Undecided)
 }
 
-// Raise forgets what lies below a committed offset.
-func (a *Account) Raise(committed int64) {
-	a.Floor = max(a.Floor, committed)
+// Raise forgets what lies below a delivered offset.
+func (a *Account) Raise(delivered int64) {
+	a.Floor = max(a.Floor, delivered)
 	a.Undecided = max(a.Undecided, a.Floor)
-	a.Drops = slices.Delete(a.Drops, 0, dropsBelow(a.Drops, a.Floor)) // which keeps their room for the next
+	a.Drops = dropsFrom(a.Drops, a.Floor)
 }
 
-// Decide decides the part of a claim that is new, and reports whether the account now covers the claim.
-// verdicts is scratch space, as long as the claim's events.
+// Admits reports whether a claim may be decided. An attempt's claims are taken in order only: deciding past a missing
+// one would leave its events undecided for good, and its freed ids in use.
+func (a *Account) Admits(c Claim) bool {
+	inOrder := c.First || (c.Attempt == a.attempt && c.From <= a.heard)
+	stale := c.Attempt < a.attempt || c.To <= a.Floor || (len(c.Events) > 0 && c.Events[0].Origin.Offset < a.Floor)
+	return inOrder && !stale
+}
+
+// Decision is what a claim has done to an account.
+type Decision struct {
+	// Drops are the claim's.
+	Drops []Drop
+	// Changed is the offset below which the account's drops are as they were.
+	Changed int64
+	// Retracted holds the freed offsets that had been decided before, so that they may have caused drops in other sources.
+	Retracted spec.Spans
+}
+
+// Decide decides the part of an admitted claim that is new. verdicts is scratch space, as long as the claim's events.
 //
 // No offset is decided twice. Otherwise a stale claim for a dropped record could be kept after its original had
 // expired, and would then hide a later event although it was never delivered itself.
-func (a *Account) Decide(c Claim, decider Decider, verdicts []dedup.Verdict) (covered bool, err error) {
-	a.Raise(c.Committed)
-	if c.From > a.Undecided {
-		return false, nil // a claim in between is missing, and deciding past it would leave its events undecided for good
+func (a *Account) Decide(c Claim, store Store, verdicts []dedup.Verdict) (d Decision, err error) {
+	if c.Attempt > a.attempt {
+		a.attempt, a.heard = c.Attempt, 0
 	}
-	events := eventsFrom(c.Events, a.Undecided)
-	decided := eventsFrom(c.Events[:len(c.Events)-len(events)], a.Floor)
-	for i := range decided {
-		if decided[i].Withdrawn { // an earlier attempt may have had it kept
-			if err := decider.Decide(decided[i:i+1], verdicts); err != nil {
-				return false, err
-			}
+	a.heard = max(a.heard, c.To)
+	d.Changed = a.Undecided
+	a.Raise(c.Delivered)
+
+	for _, span := range c.Freed.Within(spec.Span{From: a.Floor, To: a.Undecided}) {
+		if !store.RetractedAll(c.Source, span.From, span.To) {
+			store.Retract(c.Source, span.From, span.To)
+			d.Retracted = d.Retracted.Add(span)
 		}
 	}
-	if err := decider.Decide(events, verdicts); err != nil {
-		return false, err
+	decided, _ := findEvent(c.Events, a.Undecided)
+	if decided > 0 {
+		if err := a.judgeAgain(c, store, &d); err != nil {
+			return d, err
+		}
+	}
+	events := c.Events[decided:]
+	if err := store.Decide(events, verdicts); err != nil {
+		return d, err
 	}
 	for i := range events {
 		if verdicts[i].Duplicate {
@@ -61,31 +93,41 @@ func (a *Account) Decide(c Claim, decider Decider, verdicts []dedup.Verdict) (co
 		}
 	}
 	a.Undecided = max(a.Undecided, c.To)
-	return true, nil
+	d.Drops = slices.Clone(dropsFrom(a.Drops[:dropsBelow(a.Drops, c.To)], c.From))
+	return d, nil
 }
 
-// Answer answers as much of a claim as the account covers. Its Drops are valid until the account changes.
-func (a *Account) Answer(c Claim) (answer Answer, ok bool) {
-	answer = Answer{Lane: c.Lane, Partition: c.Partition, From: max(c.From, a.Floor), To: min(c.To, a.Undecided), Withdrew: c.Withdraws}
-	if answer.From >= answer.To {
-		return Answer{}, false
+// judgeAgain decides the claim's drops whose originals its own source has freed. No plan holds such a drop, since
+// a source frees only what is not planned. A drop of another source may be delivered already, and so stands.
+func (a *Account) judgeAgain(c Claim, store Store, d *Decision) error {
+	first, end := dropsBelow(a.Drops, c.From), dropsBelow(a.Drops, c.To)
+	standing := a.Drops[first:first]
+	for _, drop := range a.Drops[first:end] {
+		at, claimed := findEvent(c.Events, drop.Offset)
+		if claimed && drop.Original.Partition == c.Source && store.Retracted(drop.Original) {
+			verdict, err := store.Reconsider(c.Events[at])
+			if err != nil {
+				return err
+			}
+			d.Changed = min(d.Changed, drop.Offset)
+			if !verdict.Duplicate {
+				continue
+			}
+			drop.Original = verdict.Original
+		}
+		standing = append(standing, drop)
 	}
-	answer.Drops = dropsFrom(a.Drops[:dropsBelow(a.Drops, answer.To)], answer.From)
-	return answer, true
+	a.Drops = slices.Delete(a.Drops, first+len(standing), end)
+	return nil
 }
 
-// Since returns what must be merged into a copy that was taken when Undecided was at the given offset.
-func (a *Account) Since(undecided int64) Account {
-	return Account{Floor: a.Floor, Undecided: a.Undecided, Drops: dropsFrom(a.Drops, undecided)}
-}
+// DropsFrom returns the drops at or above an offset.
+func (a *Account) DropsFrom(offset int64) []Drop { return dropsFrom(a.Drops, offset) }
 
-// Merge brings the account up to a later state of itself, whose drops may come in several overlapping parts.
-func (a *Account) Merge(later Account) {
-	fresh := later.Drops
-	if len(a.Drops) > 0 {
-		fresh = dropsFrom(fresh, a.Drops[len(a.Drops)-1].Offset+1)
-	}
-	a.Drops, a.Undecided = append(a.Drops, fresh...), max(a.Undecided, later.Undecided)
+// Update brings the account up to a later state of itself, of which only the drops from an offset on are given.
+func (a *Account) Update(later Account, from int64) {
+	a.Drops = append(a.Drops[:dropsBelow(a.Drops, from)], later.Drops...)
+	a.Undecided = max(a.Undecided, later.Undecided)
 	a.Raise(later.Floor)
 }
 

@@ -6,95 +6,126 @@ import (
 	"fmt"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/varint"
 )
 
 const (
 	magic   = "ki"
-	version = 1
+	version = 2
 
-	kindClaim    = 'C'
-	kindAnswer   = 'A'
-	kindWithdrew = 'W' // an answer with Withdrew set
+	kindClaim  = 'C'
+	kindFirst  = 'F' // a claim with First set
+	kindAnswer = 'A'
+	kindProbe  = 'P'
 )
 
-// Message is a record of the inbox. Exactly one of Claim and Answer is set.
+// Message is a record of the inbox. At most one of Claim and Answer is set.
 type Message struct {
-	// Epoch names the group's state. Messages about any other are void.
-	Epoch  int64
-	Claim  *Claim
-	Answer *Answer
+	// Incarnation names the group's state. Messages about any other are void.
+	Incarnation int64
+	Claim       *Claim
+	Answer      *Answer
+}
+
+// Probe returns a record of the inbox that says nothing, for trying out the broker.
+func Probe() []byte { return append([]byte(magic), version, kindProbe) }
+
+func (q Question) encode(kind byte, incarnation int64, room int) []byte {
+	out := append(append(make([]byte, 0, 64+room), magic...), version, kind)
+	return varint.Append(out, incarnation, int64(q.Lane), int64(q.Source), q.Attempt, q.From, q.To-q.From)
 }
 
 // Encode returns the claim as a record of the inbox.
-func (c Claim) Encode(epoch int64) []byte {
-	out := append(make([]byte, 0, 64+24*len(c.Events)), magic...)
-	out = varint.Append(append(out, version, kindClaim), epoch, int64(c.Lane), int64(c.Partition), c.From, c.To, c.Committed)
+func (c Claim) Encode(incarnation int64) []byte {
+	kind := byte(kindClaim)
+	if c.First {
+		kind = kindFirst
+	}
+	out := varint.Append(c.encode(kind, incarnation, 24*len(c.Events)), c.From-c.Delivered, int64(len(c.Freed)))
+	from := c.From
+	for _, span := range c.Freed {
+		out, from = varint.Append(out, span.From-from, span.To-span.From), span.To
+	}
 	return dedup.AppendEvents(out, c.Events)
 }
 
 // Encode returns the answer as a record of the inbox.
-func (a Answer) Encode(epoch int64) []byte {
-	kind := byte(kindAnswer)
-	if a.Withdrew {
-		kind = kindWithdrew
-	}
-	out := varint.Append(append([]byte(magic), version, kind), epoch, int64(a.Lane), int64(a.Partition), a.From, a.To, a.LateBefore)
-	return AppendDrops(out, a.Drops)
+func (a Answer) Encode(incarnation int64) []byte {
+	return AppendDrops(varint.Append(a.encode(kindAnswer, incarnation, 8*len(a.Drops)), a.LateBefore), a.From, a.Drops)
 }
 
 // Parse reads a record of the inbox. A claim's events go into scratch, and point into value.
+// A probe gives an empty message, and so does one of an earlier version, whose sender has left the group.
 func Parse(value []byte, scratch []dedup.Event) (m Message, err error) {
 	body, ours := bytes.CutPrefix(value, []byte(magic))
-	if !ours || len(body) < 2 {
+	switch {
+	case !ours || len(body) < 2 || body[0] == 0:
 		return m, errors.New("it was not written by kdedup")
-	}
-	if body[0] != version {
+	case body[0] > version:
 		return m, fmt.Errorf("it has format version %d, and this kdedup knows %d: run the same release on all members", body[0], version)
+	case body[0] < version || body[1] == kindProbe:
+		return m, nil
 	}
 	r := varint.Reader{Rest: body[2:]}
-	m.Epoch = r.Int()
-	lane, partition, from, to := int32(r.Int()), int32(r.Int()), r.Int(), r.Int()
-	sound := lane >= 0 && partition >= 0 && from >= 0 && from < to
+	m.Incarnation = r.Int()
+	q := Question{Lane: int32(r.Int()), Source: int32(r.Int()), Attempt: r.Int()}
+	q.From = r.Int()
+	q.To = q.From + r.Int()
+	sound := false
 	switch body[1] {
-	case kindClaim:
-		m.Claim = &Claim{Lane: lane, Partition: partition, From: from, To: to, Committed: r.Int()}
-		m.Claim.Events, err = dedup.ParseEvents(scratch[:0], r.Rest)
-		m.Claim.Withdraws = withdraws(m.Claim.Events)
-		for _, e := range m.Claim.Events {
-			sound = sound && e.Origin.Partition == partition && e.Origin.Offset >= from && e.Origin.Offset < to
-			from = e.Origin.Offset + 1
-		}
-	case kindAnswer, kindWithdrew:
-		m.Answer = &Answer{Lane: lane, Partition: partition, From: from, To: to, LateBefore: r.Int(), Drops: ReadDrops(&r), Withdrew: body[1] == kindWithdrew}
-		sound = sound && riseWithin(m.Answer.Drops, from, to)
-	default:
-		sound = false
+	case kindClaim, kindFirst:
+		m.Claim = &Claim{Question: q, First: body[1] == kindFirst}
+		sound = m.Claim.read(&r, scratch)
+	case kindAnswer:
+		m.Answer = &Answer{Question: q, LateBefore: r.Int(), Drops: ReadDrops(&r, q.From)}
+		sound = riseWithin(m.Answer.Drops, q.From, q.To)
 	}
-	if err != nil || r.Err != nil || !sound {
+	if !sound || r.Err != nil || q.Lane < 0 || q.Source < 0 || q.From < 0 || q.Empty() {
 		return Message{}, errors.New("it is malformed")
 	}
 	return m, nil
 }
 
-// AppendDrops appends a list of drops, which must be in order.
-func AppendDrops(dst []byte, drops []Drop) []byte {
+func (c *Claim) read(r *varint.Reader, scratch []dedup.Event) (sound bool) {
+	c.Delivered = c.From - r.Int()
+	from := c.From
+	for range r.Count() {
+		span := spec.Span{From: from + r.Int()}
+		span.To = span.From + r.Int()
+		if span.From < from || span.Empty() || span.To > c.To {
+			return false
+		}
+		c.Freed, from = append(c.Freed, span), span.To
+	}
+	var err error
+	c.Events, err = dedup.ParseEvents(scratch[:0], r.Rest)
+	from = c.From
+	for _, e := range c.Events {
+		if e.Withdrawn || e.Origin.Partition != c.Source || e.Origin.Offset < from || e.Origin.Offset >= c.To {
+			return false
+		}
+		from = e.Origin.Offset + 1
+	}
+	return err == nil
+}
+
+// AppendDrops appends a list of drops, which must be in order and not below from.
+func AppendDrops(dst []byte, from int64, drops []Drop) []byte {
 	dst = varint.Append(dst, int64(len(drops)))
-	next := int64(0)
 	for _, d := range drops {
-		dst = varint.Append(dst, d.Offset-next, int64(d.Original.Partition), d.Offset-d.Original.Offset)
-		next = d.Offset + 1
+		dst = varint.Append(dst, d.Offset-from, int64(d.Original.Partition), d.Offset-d.Original.Offset)
+		from = d.Offset + 1
 	}
 	return dst
 }
 
 // ReadDrops is the inverse of AppendDrops. It does not check their order.
-func ReadDrops(r *varint.Reader) []Drop {
+func ReadDrops(r *varint.Reader, from int64) []Drop {
 	drops := make([]Drop, r.Count())
-	next := int64(0)
 	for i := range drops {
-		offset := next + r.Int()
-		drops[i], next = Drop{offset, dedup.Origin{Partition: int32(r.Int()), Offset: offset - r.Int()}}, offset+1
+		offset := from + r.Int()
+		drops[i], from = Drop{offset, dedup.Origin{Partition: int32(r.Int()), Offset: offset - r.Int()}}, offset+1
 	}
 	return drops
 }

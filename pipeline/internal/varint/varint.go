@@ -17,6 +17,9 @@ func Append(dst []byte, numbers ...int64) []byte {
 	return dst
 }
 
+// AppendBytes appends a length and that many bytes.
+func AppendBytes(dst, bytes []byte) []byte { return append(Append(dst, int64(len(bytes))), bytes...) }
+
 // Reader consumes Rest. After a failure it returns zeros, so check Err once, at the end.
 type Reader struct {
 	Rest []byte

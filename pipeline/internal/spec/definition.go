@@ -1,36 +1,42 @@
-package lane
+// Package spec has the words that all of the pipeline shares: what a group is, what a member was asked to do,
+// and a type for each concept. It does nothing.
+//
+// A source is one partition of the input, and has that partition's number.
+package spec
 
 import (
+	"math/rand/v2"
 	"slices"
 	"time"
 
+	"github.com/twmb/murmur3"
+
 	"github.com/kdedup/kdedup/dedup"
-	"github.com/kdedup/kdedup/pipeline/internal/claim"
 )
 
 // Definition is what a group was made with. Its state means nothing under any other.
 type Definition struct {
-	// Epoch is drawn at random when the state is made.
-	Epoch   int64  `json:"epoch"`
-	Cluster string `json:"cluster"`
-	Group   string `json:"group"`
-	Input   Topic  `json:"input"`
-	Output  Topic  `json:"output"`
+	// Incarnation is drawn at random when the group is made, and again by each rebuild.
+	Incarnation int64  `json:"epoch"`
+	Cluster     string `json:"cluster"`
+	Group       string `json:"group"`
+	Input       Topic  `json:"input"`
+	Output      Topic  `json:"output"`
 
 	ID           []string      `json:"id"`
 	Window       time.Duration `json:"window"`
 	PerPartition bool          `json:"per_partition"`
 	Lanes        int32         `json:"lanes"`
 
-	// Rebuilt says that earlier epochs may lie in front of this one in the logs.
+	// Rebuilt says that a rebuild began this incarnation, so that earlier ones may lie in front of it in the logs.
 	Rebuilt bool `json:"rebuilt,omitempty"`
-	// Start holds the input offsets at which this epoch began. Other partitions begin at zero.
+	// Start holds the input offsets at which this incarnation began. Other partitions begin at zero.
 	Start map[int32]int64 `json:"start,omitempty"`
-	// Repair is set if the epoch begins by reading old input again.
+	// Repair is set if the incarnation begins by reading old input again.
 	Repair *Repair `json:"repair,omitempty"`
 }
 
-// Repair describes the run whose mistakes an epoch makes good.
+// Repair describes the run whose mistakes an incarnation makes good.
 type Repair struct {
 	// ID is that run's rule, or nil if it is not known.
 	ID []string `json:"id,omitempty"`
@@ -74,7 +80,7 @@ func Delivered(origin dedup.Origin) (_ dedup.Origin, adopted bool) {
 	return origin, adopted
 }
 
-// Topic names one incarnation of a topic.
+// Topic names a topic, and tells it from others that have had the name.
 type Topic struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
@@ -96,21 +102,23 @@ func (d *Definition) Owner(partition int32, id dedup.ID) int32 {
 	if d.PerPartition {
 		return d.Home(partition)
 	}
-	return claim.LaneOf(id, d.Lanes)
+	return LaneOf(id, d.Lanes)
 }
 
-func (d *Definition) equal(other *Definition) bool {
-	return d.Epoch == other.Epoch && d.Cluster == other.Cluster && d.Group == other.Group &&
+// LaneOf returns the lane that owns an id in topic scope. Stored state depends on it, so it can never change.
+func LaneOf(id dedup.ID, lanes int32) int32 {
+	return int32(murmur3.Sum64(id) >> 32 * uint64(lanes) >> 32)
+}
+
+// NewIncarnation returns the definition under an incarnation of its own.
+func (d Definition) NewIncarnation() *Definition {
+	d.Incarnation = 1 + rand.Int64N(1<<52) // which JSON's numbers hold exactly
+	return &d
+}
+
+// Equal reports whether state that was made under one definition is valid under the other.
+func (d *Definition) Equal(other *Definition) bool {
+	return d.Incarnation == other.Incarnation && d.Cluster == other.Cluster && d.Group == other.Group &&
 		d.Input == other.Input && d.Output == other.Output && slices.Equal(d.ID, other.ID) &&
 		d.Window == other.Window && d.PerPartition == other.PerPartition && d.Lanes == other.Lanes
-}
-
-// Position is how far an input partition has been copied.
-type Position struct {
-	// Next is the first offset that is not handled yet.
-	Next int64 `json:"next"`
-	// Clock is the time that the partition has reached, or 0 if that is unknown.
-	Clock int64 `json:"clock"`
-	// Latest is the highest timestamp so far, not counting how far a stray one lay in the future.
-	Latest int64 `json:"latest"`
 }

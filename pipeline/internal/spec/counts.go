@@ -1,0 +1,29 @@
+package spec
+
+import "github.com/kdedup/kdedup/dedup"
+
+// Counts tallies input records. The public type of the same name, which has the same fields, explains them.
+type Counts struct {
+	Read, Kept, Dropped, DeadLettered, Skipped int64
+	NoID, Late, Tombstones, Repaired           int64
+	Unsure, Unexpected                         int64
+	NoIDBy                                     [dedup.NoIDReasons]int64
+}
+
+// Add adds to each count.
+func (c *Counts) Add(more *Counts) {
+	c.Read += more.Read
+	c.Kept += more.Kept
+	c.Dropped += more.Dropped
+	c.DeadLettered += more.DeadLettered
+	c.Skipped += more.Skipped
+	c.NoID += more.NoID
+	c.Late += more.Late
+	c.Tombstones += more.Tombstones
+	c.Repaired += more.Repaired
+	c.Unsure += more.Unsure
+	c.Unexpected += more.Unexpected
+	for reason, count := range more.NoIDBy {
+		c.NoIDBy[reason] += count
+	}
+}

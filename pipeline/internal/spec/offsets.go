@@ -1,0 +1,111 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Span is a range of offsets, without its end.
+type Span struct {
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
+}
+
+// Empty reports whether the span has no offset.
+func (s Span) Empty() bool { return s.From >= s.To }
+
+// Within returns the part of the span that lies in another. It may be empty.
+func (s Span) Within(other Span) Span { return Span{max(s.From, other.From), min(s.To, other.To)} }
+
+// Spans is a set of offsets: spans that are in order, and neither are empty nor overlap.
+type Spans []Span
+
+// Union makes a set of any spans.
+func Union(spans ...Span) (set Spans) {
+	for _, s := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return cmp.Compare(a.From, b.From) }) {
+		set = set.Add(s)
+	}
+	return set
+}
+
+// Add appends a span that begins no earlier than the set's last.
+func (set Spans) Add(s Span) Spans {
+	last := len(set) - 1
+	switch {
+	case s.Empty():
+	case last >= 0 && s.From <= set[last].To:
+		set[last].To = max(set[last].To, s.To)
+	default:
+		set = append(set, s)
+	}
+	return set
+}
+
+// from returns the spans that end above an offset.
+func (set Spans) from(offset int64) Spans {
+	first, _ := slices.BinarySearchFunc(set, offset+1, func(s Span, end int64) int { return cmp.Compare(s.To, end) })
+	return set[first:]
+}
+
+// Past returns the first offset from this one on that is not in the set.
+func (set Spans) Past(offset int64) int64 {
+	for _, s := range set.from(offset) {
+		if s.From > offset {
+			break
+		}
+		offset = s.To
+	}
+	return offset
+}
+
+// Has reports whether an offset is in the set.
+func (set Spans) Has(offset int64) bool { return len(set) > 0 && set.Past(offset) != offset }
+
+// Within returns the offsets of a span that are in the set.
+func (set Spans) Within(span Span) (inside Spans) {
+	for _, s := range set.from(span.From) {
+		if s.From >= span.To {
+			break
+		}
+		inside = inside.Add(s.Within(span))
+	}
+	return inside
+}
+
+// Lacks returns the offsets of a span that are not in the set.
+func (set Spans) Lacks(span Span) (outside Spans) {
+	for _, s := range set.Within(span) {
+		outside = outside.Add(Span{span.From, s.From})
+		span.From = s.To
+	}
+	return outside.Add(span)
+}
+
+// Position is how far a source has been copied.
+type Position struct {
+	// Next is the first offset that is not handled yet.
+	Next int64 `json:"next"`
+	// Clock is the time that the source has reached, or 0 if that is unknown.
+	Clock int64 `json:"clock"`
+	// Latest is the highest timestamp so far, not counting how far a stray one lay in the future.
+	Latest int64 `json:"latest"`
+	// LeaderEpoch is that of the last batch that was read, or 0 if that is unknown.
+	LeaderEpoch int32 `json:"leader_epoch,omitempty"`
+}
+
+// Skip is a range of a source's offsets as users write it, with both ends included.
+type Skip struct {
+	Partition int32
+	From, To  int64
+}
+
+// SkipOf names a span of a source.
+func SkipOf(source int32, span Span) Skip { return Skip{source, span.From, span.To - 1} }
+
+func (s Skip) String() string {
+	if s.From == s.To {
+		return fmt.Sprintf("%d:%d", s.Partition, s.From)
+	}
+	return fmt.Sprintf("%d:%d-%d", s.Partition, s.From, s.To)
+}
