@@ -2,34 +2,33 @@ package lane
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/varint"
 )
 
 const (
 	magic   = "kl"
-	version = 1
+	version = 2
+	// transactional is the version whose records were committed by Kafka's transactions, one entry to a record.
+	transactional = 1
 )
 
-// fullList is the length past which a list of positions or accounts goes on in another record.
-const fullList = 48 << 10
-
-type kind byte
-
+// The kinds of record. A commit is one whole record, or else a first, any middle ones, and a last.
 const (
-	kindBarrier   kind = 'B'
-	kindSnapshot  kind = 'S' // begins a generation; all positions and accounts follow it
-	kindPositions kind = 'P'
-	kindAccounts  kind = 'A'
-	kindRebuilt   kind = 'R' // ends a rebuild
-	kindJournal   kind = 'J' // an entry of the store's journal
+	kindBarrier = 'B'
+	kindWhole   = 'W'
+	kindFirst   = 'F'
+	kindMiddle  = 'M'
+	kindLast    = 'L'
 )
+
+// Record is one of a lane's log. Each is a batch of its own.
+type Record struct {
+	Offset int64
+	Value  []byte
+}
 
 // ErrForeign reports a record that is not of a lane's log.
 var ErrForeign = errors.New("it was not written by kdedup")
@@ -38,126 +37,91 @@ var ErrForeign = errors.New("it was not written by kdedup")
 type NewerError struct{ Version, Known int }
 
 func (e *NewerError) Error() string {
-	return fmt.Sprintf("it has format version %d, and this kdedup knows %d\nnothing is lost: upgrade kdedup to the release that wrote it", e.Version, e.Known)
+	return fmt.Sprintf("it has format version %d, and this kdedup knows %d\n"+
+		"nothing is lost: upgrade kdedup to the release that wrote it", e.Version, e.Known)
 }
 
-func newRecord(k kind, body []byte) []byte {
-	return append(append(append(make([]byte, 0, len(magic)+2+len(body)), magic...), version, byte(k)), body...)
+// parsedRecord points into the record's value.
+type parsedRecord struct {
+	version, kind byte
+	names         int64 // the offset at which a part of a commit counts
+	body          []byte
 }
 
-func splitRecord(record []byte) (kind, []byte, error) {
-	body, ours := bytes.CutPrefix(record, []byte(magic))
+func (p parsedRecord) isBarrier() bool { return p.version == version && p.kind == kindBarrier }
+
+func barrier() []byte { return append([]byte(magic), version, kindBarrier) }
+
+func encodePart(kind byte, names int64, body []byte) []byte {
+	out := append(append(make([]byte, 0, 16+len(body)), magic...), version, kind)
+	return append(varint.Append(out, names), body...)
+}
+
+func parseRecord(value []byte) (p parsedRecord, err error) {
+	body, ours := bytes.CutPrefix(value, []byte(magic))
 	switch {
-	case !ours || len(body) < 2 || body[0] < version:
-		return 0, nil, ErrForeign
+	case !ours || len(body) < 2 || body[0] < transactional:
+		return p, ErrForeign
 	case body[0] > version:
-		return 0, nil, &NewerError{Version: int(body[0]), Known: version}
+		return p, &NewerError{Version: int(body[0]), Known: version}
 	}
-	return kind(body[1]), body[2:], nil
-}
-
-// Barrier is a record that says nothing. Its offset is an end of the log that cannot be stale.
-func Barrier() []byte { return newRecord(kindBarrier, nil) }
-
-type snapshot struct {
-	Definition Definition `json:"definition"`
-	Generation uint64     `json:"generation"`
-	Begin      []byte     `json:"begin,omitempty"` // the store's entry; the first generation has none
-	Rebuilding bool       `json:"rebuilding,omitempty"`
-}
-
-func (s *snapshot) record() []byte {
-	text, err := json.Marshal(s)
-	if err != nil {
-		panic(err) // strings and numbers only
+	p = parsedRecord{version: body[0], kind: body[1], body: body[2:]}
+	if p.version == transactional || p.kind == kindBarrier {
+		return p, nil
 	}
-	return newRecord(kindSnapshot, text)
-}
-
-func parseSnapshot(body []byte) (s snapshot, err error) {
-	if err = json.Unmarshal(body, &s); err == nil && s.Definition.Lanes < 1 {
-		err = errors.New("its group has no lanes")
+	if !bytes.ContainsRune([]byte{kindWhole, kindFirst, kindMiddle, kindLast}, rune(p.kind)) {
+		return p, fmt.Errorf("its kind %q is unknown", p.kind)
 	}
-	return s, err
+	r := varint.Reader{Rest: p.body}
+	p.names = r.Int()
+	p.body = r.Rest
+	return p, r.Err
 }
 
-// Found returns the records with which a lane begins an epoch: a new group's, or one that is yet to be rebuilt.
-// It picks the lane's own from all the positions.
-func Found(d Definition, index int32, positions map[int32]Position, rebuilding bool) [][]byte {
-	own := maps.Clone(positions)
-	maps.DeleteFunc(own, func(partition int32, _ Position) bool { return d.Home(partition) != index })
-	return append([][]byte{(&snapshot{Definition: d, Rebuilding: rebuilding}).record()}, positionRecords(own)...)
+// Check refuses a value that is not a record of a log which this release can read.
+func Check(value []byte) error {
+	_, err := parseRecord(value)
+	return err
 }
 
-// DefinitionIn returns the definition that a record of the log holds, or nil if it holds none.
-func DefinitionIn(record []byte) (*Definition, error) {
-	k, body, err := splitRecord(record)
-	if err != nil || k != kindSnapshot {
+// commit is entries that count together.
+type commit struct {
+	offset        int64 // of its first record
+	transactional bool
+	entries       []byte
+}
+
+// assembler finds the commits that count among a log's records.
+type assembler struct {
+	unfinished *commit
+}
+
+// read takes the next record, and returns the commit that it completes, if any. That may point into the record.
+func (a *assembler) read(record Record) (*commit, error) {
+	p, err := parseRecord(record.Value)
+	switch {
+	case err != nil:
 		return nil, err
+	case p.version == transactional:
+		return upgradeRecord(record.Offset, p), nil
+	case p.isBarrier():
+		a.unfinished = nil
+		return nil, nil
+	case p.names != record.Offset: // a repeat, or the work of an owner that has been shut out
+		return nil, nil
+	case p.kind == kindWhole:
+		return &commit{offset: record.Offset, entries: p.body}, nil
+	case p.kind == kindFirst:
+		a.unfinished = &commit{offset: record.Offset}
 	}
-	s, err := parseSnapshot(body)
-	return &s.Definition, err
-}
-
-// packer spreads a list over records of one kind.
-type packer struct {
-	kind    kind
-	records [][]byte
-}
-
-// add appends an item, which is never split.
-func (p *packer) add(item func([]byte) []byte) {
-	if len(p.records) == 0 || len(p.records[len(p.records)-1]) > fullList {
-		p.records = append(p.records, newRecord(p.kind, nil))
+	c := a.unfinished
+	if c == nil { // its beginning was deleted
+		return nil, nil
 	}
-	last := &p.records[len(p.records)-1]
-	*last = item(*last)
-}
-
-func positionRecords(positions map[int32]Position) [][]byte {
-	p := packer{kind: kindPositions}
-	for _, partition := range slices.Sorted(maps.Keys(positions)) {
-		at := positions[partition]
-		p.add(func(dst []byte) []byte {
-			return varint.Append(dst, int64(partition), at.Next, at.Clock, at.Latest-at.Clock)
-		})
+	c.entries = append(c.entries, p.body...)
+	if p.kind != kindLast {
+		return nil, nil
 	}
-	return p.records
-}
-
-func readPositions(body []byte, into map[int32]Position) error {
-	r := varint.Reader{Rest: body}
-	for len(r.Rest) > 0 {
-		partition, at := int32(r.Int()), Position{Next: r.Int(), Clock: r.Int()}
-		if at.Latest = at.Clock + r.Int(); r.Err == nil {
-			into[partition] = at
-		}
-	}
-	return r.Err
-}
-
-func accountRecords(accounts map[int32]claim.Account) [][]byte {
-	p := packer{kind: kindAccounts}
-	for _, partition := range slices.Sorted(maps.Keys(accounts)) {
-		for a, first := accounts[partition], true; first || len(a.Drops) > 0; first = false {
-			count := min(len(a.Drops), claim.MaxEvents)
-			p.add(func(dst []byte) []byte {
-				return claim.AppendDrops(varint.Append(dst, int64(partition), a.Floor, a.Undecided-a.Floor), a.Drops[:count])
-			})
-			a.Drops = a.Drops[count:]
-		}
-	}
-	return p.records
-}
-
-func readAccounts(body []byte, into ledger) error {
-	r := varint.Reader{Rest: body}
-	for len(r.Rest) > 0 {
-		partition, a := int32(r.Int()), claim.Account{Floor: r.Int()}
-		if a.Undecided, a.Drops = a.Floor+r.Int(), claim.ReadDrops(&r); r.Err != nil || !a.Sound() {
-			return varint.ErrShort
-		}
-		into.of(partition).Merge(a)
-	}
-	return nil
+	a.unfinished = nil
+	return c, nil
 }

@@ -6,96 +6,85 @@ import (
 	"maps"
 )
 
-// ErrOtherEpoch reports a log that goes on under another definition.
-var ErrOtherEpoch = errors.New("the group's state was made anew there")
+// ErrOtherIncarnation reports a log that goes on under another definition.
+var ErrOtherIncarnation = errors.New("the group's state was made anew there")
 
-// Replay applies a committed record of the log, and returns how many ids it held.
+// Replay applies the log's next record, and returns how many ids that has added.
 // Any work that is not committed is dropped first.
-func (l *Lane) Replay(offset int64, record []byte) (ids int64, err error) {
+func (l *Lane) Replay(record Record) (ids int64, err error) {
 	err = l.use(func() error {
-		if offset < l.committed.Offset {
+		if record.Offset < l.next {
 			return nil
 		}
 		l.rollback()
 		before := l.store.Stats().Held
-		if err := l.apply(offset, record, l.store.Replay); err != nil {
-			return fmt.Errorf("replay the record at offset %d: %w", offset, err)
+		if err := l.replay(record); err != nil {
+			return fmt.Errorf("replay the record at offset %d: %w", record.Offset, err)
 		}
-		after := l.store.Stats()
-		if _, begun := l.committed.Snapshots[after.Newest]; !begun && len(l.committed.Snapshots) > 0 {
-			return fmt.Errorf("replay the record at offset %d: generation %d has no snapshot", offset, after.Newest)
-		}
-		l.settleCommitted(after.Total)
-		ids = max(after.Held-before, 0)
+		l.pass(record.Offset + 1)
+		ids = max(l.store.Stats().Held-before, 0)
 		return nil
 	})
 	return ids, err
 }
 
-// Pass notes that the log holds no more committed records below offset.
+func (l *Lane) replay(record Record) error {
+	c, err := l.commits.read(record)
+	if c == nil {
+		return err
+	}
+	if err := l.committed.apply(c, laneReader{l, l.store.Replay}); err != nil {
+		return err
+	}
+	after := l.store.Stats()
+	if _, begun := l.committed.Snapshots[after.Newest]; !begun && len(l.committed.Snapshots) > 0 {
+		return fmt.Errorf("generation %d has no snapshot", after.Newest)
+	}
+	l.settle(after.Total)
+	return nil
+}
+
+// Pass notes that the log holds no more records below offset.
 func (l *Lane) Pass(offset int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.committed.Offset = max(l.committed.Offset, offset)
+	l.pass(offset)
 }
 
-// Whole reports whether the lane, once replayed to the end of its log, has all that it should remember.
-func (l *Lane) Whole() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.committed.Snapshots) > 0 && l.store.Whole()
+func (l *Lane) pass(offset int64) {
+	l.next = max(l.next, offset)
+	if l.commits.unfinished == nil { // so that a checkpoint lies between commits
+		l.committed.Offset = l.next
+	}
 }
 
-// apply is the only way in which the committed state changes, so a lane that commits and one that replays cannot differ.
-// The store's entries go to journal.
-func (l *Lane) apply(offset int64, record []byte, journal func([]byte) error) error {
-	k, body, err := splitRecord(record)
-	if err != nil {
-		return err
-	}
-	l.committed.Offset = offset + 1
-	if len(l.committed.Snapshots) == 0 && k != kindSnapshot {
-		return nil // of another epoch, or the rest of a generation whose beginning was deleted
-	}
-	switch k {
-	case kindBarrier:
-		return nil
-	case kindRebuilt:
-		l.committed.Rebuilding = false
-		return nil
-	case kindSnapshot:
-		return l.applySnapshot(offset, body, journal)
-	case kindPositions:
-		return readPositions(body, l.committed.Positions)
-	case kindAccounts:
-		return readAccounts(body, l.committed.Accounts)
-	case kindJournal:
-		return journal(body)
-	}
-	return fmt.Errorf("its kind %q is unknown", k)
-}
-
-func (l *Lane) applySnapshot(offset int64, body []byte, journal func([]byte) error) error {
-	s, err := parseSnapshot(body)
-	switch {
-	case err != nil:
-		return err
-	case !s.Definition.equal(&l.definition) && len(l.committed.Snapshots) == 0:
-		return nil // an earlier epoch that is not trimmed away; after a later one the lane is never whole
-	case !s.Definition.equal(&l.definition):
-		return ErrOtherEpoch
-	case s.Begin == nil && len(l.committed.Snapshots) > 0:
-		return errors.New("it founds a lane that exists")
-	}
-	l.committed.Snapshots[s.Generation], l.committed.Rebuilding = offset, s.Rebuilding
-	if s.Begin == nil {
-		return nil
-	}
-	return journal(s.Begin)
-}
-
-func (l *Lane) settleCommitted(total int64) {
+func (l *Lane) settle(total int64) {
 	oldest := l.store.Stats().Oldest
 	maps.DeleteFunc(l.committed.Snapshots, func(generation uint64, _ int64) bool { return generation < oldest })
 	l.committed.Total = total
+}
+
+// laneReader reads the log of one incarnation.
+type laneReader struct {
+	lane  *Lane
+	store func(entry []byte) error
+}
+
+func (r laneReader) founded() bool { return len(r.lane.committed.Snapshots) > 0 }
+
+func (r laneReader) journal(entry []byte) error { return r.store(entry) }
+
+func (r laneReader) accept(s *snapshot, offset int64) (bool, error) {
+	own := s.Definition.Equal(&r.lane.definition)
+	switch {
+	case !own && !r.founded(): // an earlier incarnation that is not trimmed away; after a later one the lane is never whole
+		r.lane.sawOther = true
+		return false, nil
+	case !own:
+		return false, ErrOtherIncarnation
+	case s.Begin == nil && r.founded():
+		return false, errors.New("it founds a lane that exists")
+	}
+	r.lane.committed.Snapshots[s.Generation] = offset
+	return true, nil
 }

@@ -1,52 +1,63 @@
 package lane
 
-import "github.com/kdedup/kdedup/dedup"
+import (
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/plan"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
 
-// Survey is what a lane's log says of its latest epoch, read without building its store.
+// Survey is what a lane's log says of its latest incarnation, read without building its store. The zero value is ready.
 type Survey struct {
 	// Definition is nil if the log has no snapshot.
-	Definition *Definition
-	Rebuilding bool
-	Positions  map[int32]Position
+	Definition *spec.Definition
 	// Visit, if set, is given the ids and tombstones, as by [dedup.JournalReader.Read]. Without it they are not read at all.
+	// An id is valid only during its visit.
 	Visit func(e dedup.Event, tombstone bool)
-	// Epoch, if set, keeps the ids of any other from Visit.
-	Epoch int64
+	// Incarnation, if set, keeps the ids of any other from Visit.
+	Incarnation int64
 
-	journal dedup.JournalReader
+	commits assembler
+	ledger  ledger
+	ids     dedup.JournalReader
 }
+
+// Read takes the log's next record.
+func (s *Survey) Read(record Record) error {
+	c, err := s.commits.read(record)
+	if c == nil {
+		return err
+	}
+	return s.ledger.apply(c, s)
+}
+
+// Sources returns the progress of the lane's own sources. Lane 0 of a rebuilt group also has all the others,
+// as they were when the rebuild began.
+func (s *Survey) Sources() plan.Table { return s.ledger.Sources }
+
+// Rebuilding reports whether a rebuild has begun and not ended.
+func (s *Survey) Rebuilding() bool { return s.ledger.Rebuilding }
+
+// Transactional reports whether the lane was last committed by version 1, whose members must be fenced.
+func (s *Survey) Transactional() bool { return s.founded() && !s.ledger.Upgraded }
 
 // Holding is what the lane holds. It needs Visit.
-func (s *Survey) Holding() dedup.Holding { return s.journal.Holding() }
+func (s *Survey) Holding() dedup.Holding { return s.ids.Holding() }
 
-// Retracted reports whether a visited id's record was skipped afterwards, and so never delivered. It needs Visit.
-func (s *Survey) Retracted(e dedup.Event) bool { return s.journal.Retracted(e.Origin) }
+// Retracted reports whether a visited id's record was set aside afterwards, and so never delivered. It needs Visit.
+func (s *Survey) Retracted(e dedup.Event) bool { return s.ids.Retracted(e.Origin) }
 
-// Read takes the log's next committed record.
-func (s *Survey) Read(record []byte) error {
-	switch k, body, err := splitRecord(record); {
-	case err != nil:
-		return err
-	case k == kindSnapshot:
-		snapshot, err := parseSnapshot(body)
-		if s.Definition == nil || s.Definition.Epoch != snapshot.Definition.Epoch {
-			*s = Survey{Definition: &snapshot.Definition, Positions: map[int32]Position{}, Visit: s.Visit, Epoch: s.Epoch}
-		}
-		if s.Rebuilding = snapshot.Rebuilding; err == nil && snapshot.Begin != nil && s.visits() {
-			err = s.journal.Read(snapshot.Begin, nil)
-		}
-		return err
-	case s.Definition == nil: // the rest of a generation whose beginning was deleted
-	case k == kindRebuilt:
-		s.Rebuilding = false
-	case k == kindPositions:
-		return readPositions(body, s.Positions)
-	case k == kindJournal && s.visits():
-		return s.journal.Read(body, s.Visit)
+func (s *Survey) founded() bool { return s.Definition != nil }
+
+func (s *Survey) accept(snapshot *snapshot, _ int64) (bool, error) {
+	if !s.founded() || s.Definition.Incarnation != snapshot.Definition.Incarnation {
+		s.Definition, s.ledger, s.ids = &snapshot.Definition, newLedger(), dedup.JournalReader{}
 	}
-	return nil
+	return true, nil
 }
 
-func (s *Survey) visits() bool {
-	return s.Visit != nil && (s.Epoch == 0 || s.Epoch == s.Definition.Epoch)
+func (s *Survey) journal(entry []byte) error {
+	if s.Visit == nil || (s.Incarnation != 0 && s.Incarnation != s.Definition.Incarnation) {
+		return nil
+	}
+	return s.ids.Read(entry, s.Visit)
 }

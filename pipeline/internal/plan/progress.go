@@ -51,7 +51,7 @@ type Run struct {
 }
 
 // Frees reports whether records that are set aside must give back any id that they have used up.
-func (r *Run) Frees() bool { return r.Fate == spec.Skip || r.Fate == spec.DeadLetter }
+func (r *Run) Frees() bool { return r.Fate == spec.Pass || r.Fate == spec.DeadLetter }
 
 // Target is one partition of a destination.
 type Target struct {

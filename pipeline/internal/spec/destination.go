@@ -8,8 +8,8 @@ const (
 	Keep Fate = iota
 	Drop
 	DeadLetter
-	// Skip is for a record that is passed over on request, or has vanished from the input.
-	Skip
+	// Pass is for a record that is skipped on request, or has vanished from the input.
+	Pass
 	// Done is for a record that an earlier plan has dealt with.
 	Done
 

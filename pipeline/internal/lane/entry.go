@@ -1,0 +1,138 @@
+package lane
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/plan"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+	"github.com/kdedup/kdedup/pipeline/internal/varint"
+)
+
+// The kinds of a commit's entries.
+const (
+	entryJournal    = 'J' // of the store's journal
+	entrySnapshot   = 'S' // begins a generation of the store, and has all else that the lane knows
+	entryPlans      = 'D'
+	entryAccounts   = 'V'
+	entryRebuilding = 'X' // ends an incarnation
+	entryRebuilt    = 'R' // ends a rebuild
+)
+
+func appendEntry(dst []byte, kind byte, body []byte) []byte {
+	return varint.AppendBytes(append(dst, kind), body)
+}
+
+func (c *commit) eachEntry(visit func(kind byte, body []byte) error) error {
+	for r := (varint.Reader{Rest: c.entries}); len(r.Rest) > 0; {
+		kind := r.Rest[0]
+		r.Rest = r.Rest[1:]
+		body := r.Bytes()
+		if r.Err != nil {
+			return r.Err
+		}
+		if err := visit(kind, body); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type snapshot struct {
+	Definition spec.Definition `json:"definition"`
+	Generation uint64          `json:"generation"`
+	Begin      []byte          `json:"begin,omitempty"` // the store's entry; the first generation has none
+	Rebuilding bool            `json:"rebuilding,omitempty"`
+	Sources    plan.Table      `json:"sources,omitempty"`
+	Accounts   accounts        `json:"accounts,omitempty"`
+}
+
+func (s *snapshot) appendTo(dst []byte) []byte {
+	text, err := json.Marshal(s)
+	if err != nil {
+		panic(err) // strings and numbers only
+	}
+	return appendEntry(dst, entrySnapshot, text)
+}
+
+func parseSnapshot(body []byte) (*snapshot, error) {
+	s := new(snapshot)
+	if err := json.Unmarshal(body, s); err != nil {
+		return nil, err
+	}
+	if s.Definition.Lanes < 1 || !s.Sources.Sound() || !s.Accounts.sound() {
+		return nil, errors.New("its snapshot is malformed")
+	}
+	return s, nil
+}
+
+// Founding returns the commit with which a lane of a new group begins.
+func Founding(d *spec.Definition, index int32) []byte {
+	sources := plan.Table{}
+	for source, offset := range d.Start {
+		if d.Home(source) == index {
+			sources.Of(source).Reached.Next = offset
+		}
+	}
+	return (&snapshot{Definition: *d, Sources: sources}).appendTo(nil)
+}
+
+// Refounding returns the commit with which a lane begins an incarnation that is yet to be rebuilt.
+// Lane 0 takes all the sources, so that its commit alone says where the group goes on.
+func Refounding(d *spec.Definition, index int32, sources plan.Table) []byte {
+	sources = maps.Clone(sources)
+	maps.DeleteFunc(sources, func(source int32, _ *plan.Progress) bool { return index != 0 && d.Home(source) != index })
+	return (&snapshot{Definition: *d, Rebuilding: true, Sources: sources}).appendTo(nil)
+}
+
+// Retirement returns the commit after which no member runs a lane under its present incarnation.
+func Retirement() []byte { return appendEntry(nil, entryRebuilding, nil) }
+
+// accounts holds a lane's, by source.
+type accounts map[int32]*claim.Account
+
+func (all accounts) of(source int32) *claim.Account {
+	if all[source] == nil {
+		all[source] = new(claim.Account)
+	}
+	return all[source]
+}
+
+func (all accounts) sound() bool {
+	for _, account := range all {
+		if account == nil || !account.Sound() {
+			return false
+		}
+	}
+	return true
+}
+
+// logged is an account as the log has it, and how much of its drops that still holds for.
+type logged struct{ floor, undecided, changed int64 }
+
+// appendChanges codes each changed account against its logged self.
+func (all accounts) appendChanges(dst []byte, before map[int32]logged) []byte {
+	for _, source := range slices.Sorted(maps.Keys(before)) {
+		was, now := before[source], all[source]
+		dst = varint.Append(dst, int64(source), now.Floor-was.floor, now.Undecided-was.undecided, was.undecided-was.changed)
+		dst = claim.AppendDrops(dst, was.changed, now.DropsFrom(was.changed))
+	}
+	return dst
+}
+
+func (all accounts) applyChanges(body []byte) error {
+	for r := (varint.Reader{Rest: body}); len(r.Rest) > 0; {
+		account := all.of(int32(r.Int()))
+		later := claim.Account{Floor: account.Floor + r.Int(), Undecided: account.Undecided + r.Int()}
+		changed := account.Undecided - r.Int()
+		later.Drops = claim.ReadDrops(&r, changed)
+		if r.Err != nil || !later.Sound() || later.Undecided < account.Undecided || len(later.DropsFrom(changed)) < len(later.Drops) {
+			return varint.ErrShort
+		}
+		account.Update(later, changed)
+	}
+	return nil
+}
