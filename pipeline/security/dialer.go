@@ -35,8 +35,11 @@ func (d *Dialer) Advice() string {
 }
 
 // DialContext returns a connection that is ready for requests, of which one at a time may be in flight.
+//
+// If it is closed, or the process dies, before a request is answered, it is reset: the kernel drops what it has not
+// sent yet, and does not deliver it minutes later.
 func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	raw, err := new(net.Dialer).DialContext(ctx, network, address)
+	raw, err := dialSocket(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +52,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 		_ = raw.Close()
 		return nil, err
 	}
-	return conn, nil
+	return &connection{Conn: conn, socket: raw}, nil
 }
 
 func (d *Dialer) secure(ctx context.Context, conn net.Conn, address string) (net.Conn, error) {

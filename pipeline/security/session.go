@@ -16,7 +16,7 @@ import (
 )
 
 // session is an authenticated connection. A broker hangs up on the first request after a session's end, which would
-// cost a transaction or a rebalance, and kafka-go does not renew sessions (KIP-368). So this does, between two requests.
+// leave a write in doubt, and kafka-go does not renew sessions (KIP-368). So this does, between two requests.
 type session struct {
 	net.Conn
 	mechanism func(context.Context) (sasl.Mechanism, error)
@@ -71,7 +71,8 @@ func (s *session) converse(ctx context.Context, mechanism sasl.Mechanism) error 
 		if reply.ErrorCode != 0 {
 			return fmt.Errorf("%s: %s", kerr.TypedErrorForCode(reply.ErrorCode).Message, reply.ErrorMessage)
 		}
-		if s.renewAt = (time.Time{}); reply.SessionLifetimeMs > 0 {
+		s.renewAt = time.Time{}
+		if reply.SessionLifetimeMs > 0 {
 			s.renewAt = began.Add(time.Duration(min(reply.SessionLifetimeMs, math.MaxInt32)) * time.Millisecond * 2 / 3)
 		}
 		done, message, err = conversation.Next(ctx, reply.AuthBytes)

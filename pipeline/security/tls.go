@@ -25,7 +25,8 @@ func loadTLS(prefix, caFile, certFile, keyFile, serverName string) (*tls.Config,
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("%s-ca %s holds no certificate in PEM; export a Java trust store with keytool -exportcert -rfc", prefix, caFile)
 		}
 	}

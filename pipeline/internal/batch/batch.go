@@ -90,8 +90,17 @@ func (b Batch) Transactional() bool { return b.attributes()&isTransactional != 0
 // Control reports whether the batch is a transaction marker and not data.
 func (b Batch) Control() bool { return b.attributes()&isControl != 0 }
 
-// ProducerID names the writer of a transactional batch.
+// ProducerID names the writer of an idempotent or transactional batch, and is otherwise -1.
 func (b Batch) ProducerID() int64 { return int64(big.Uint64(b[atProducerID:])) }
+
+// ProducerEpoch is the writer's epoch, or -1.
+func (b Batch) ProducerEpoch() int16 { return int16(big.Uint16(b[atProducerEpoch:])) }
+
+// BaseSequence is the sequence of the record at BaseOffset, or -1.
+func (b Batch) BaseSequence() int32 { return int32(big.Uint32(b[atSequence:])) }
+
+// LeaderEpoch is the epoch of the partition's leader that appended the batch, or -1.
+func (b Batch) LeaderEpoch() int32 { return int32(big.Uint32(b[atLeaderEpoch:])) }
 
 // Count is the number of records in a batch that has passed Check.
 func (b Batch) Count() int { return int(int32(big.Uint32(b[atCount:]))) }
@@ -122,13 +131,13 @@ func (b Batch) Aborts() (bool, error) {
 	return big.Uint16(marker.Key[2:]) == 0, nil
 }
 
-// Producer identifies a transactional writer.
+// Producer identifies an idempotent writer.
 type Producer struct {
 	ID    int64
 	Epoch int16
 }
 
-// NoProducer writes outside any transaction.
+// NoProducer writes with no sequence, so the broker takes a repeat as a new batch.
 var NoProducer = Producer{ID: -1, Epoch: -1}
 
 // Reusable reports whether a checked batch can be produced as it is. One that compaction has thinned cannot,
@@ -145,13 +154,10 @@ func (b Batch) Reuse() Batch {
 	return out
 }
 
-// Sign makes a batch from [Builder.Finish] or [Batch.Reuse] ready to send.
+// Sign makes a batch from [Builder.Finish] or [Batch.Reuse] ready to send, outside any transaction.
+// A batch may be signed again.
 func (b Batch) Sign(producer Producer, sequence int32) {
-	attributes := b.attributes() & codecMask
-	if producer != NoProducer {
-		attributes |= isTransactional
-	}
-	big.PutUint16(b[atAttributes:], attributes)
+	big.PutUint16(b[atAttributes:], b.attributes()&codecMask)
 	big.PutUint64(b[atProducerID:], uint64(producer.ID))
 	big.PutUint16(b[atProducerEpoch:], uint16(producer.Epoch))
 	big.PutUint32(b[atSequence:], uint32(sequence))

@@ -31,6 +31,12 @@ func (r *Record) EachHeader(visit func(name, value []byte)) error {
 	return reader.Err
 }
 
+// KeyOf returns the key in a record's Body, or nil if it is null.
+func KeyOf(body []byte) []byte {
+	fields := varint.Reader{Rest: body}
+	return fields.Bytes()
+}
+
 // AppendWithHeaders appends a record's Body with more headers, given as names and values in turn.
 func AppendWithHeaders(dst, body []byte, more ...string) []byte {
 	fields := varint.Reader{Rest: body}

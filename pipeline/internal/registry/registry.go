@@ -108,7 +108,8 @@ func (r *resolver) resolve(ctx context.Context, user *entry) error {
 		if r.begun[ref] {
 			continue
 		}
-		if r.begun[ref] = true; len(r.begun) > maxReferences {
+		r.begun[ref] = true
+		if len(r.begun) > maxReferences {
 			return fmt.Errorf("it has more than %d references", maxReferences)
 		}
 		// Values outlive the soft deletion of their schemas.
@@ -116,7 +117,8 @@ func (r *resolver) resolve(ctx context.Context, user *entry) error {
 		if err != nil {
 			return fmt.Errorf("its reference to version %d of subject %q: %w", ref.Version, ref.Subject, err)
 		}
-		if r.bytes += len(used.Schema); r.bytes > maxSchemaBytes {
+		r.bytes += len(used.Schema)
+		if r.bytes > maxSchemaBytes {
 			return errTooLarge
 		}
 		if err := r.resolve(ctx, used); err != nil {

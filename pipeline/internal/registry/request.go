@@ -27,11 +27,12 @@ const (
 
 // get asks each server in turn, and again after a pause, until one has the answer or all refuse for good.
 func (c *Client) get(ctx context.Context, path string) (*entry, error) {
-	const firstPause, longestPause, betweenWarnings = 100 * time.Millisecond, 2 * time.Second, 10 * time.Second
+	const betweenWarnings = 10 * time.Second
 	const mostDenials = 4 // a server learns of a new schema a moment after the one that registered it
 	began, denials := time.Now(), 0
 	var warned time.Time
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	pause := wire.Backoff{First: 100 * time.Millisecond, Longest: 2 * time.Second}
+	for {
 		found, why, err := c.askEach(ctx, path)
 		if why == unknown {
 			denials++
@@ -50,7 +51,7 @@ func (c *Client) get(ctx context.Context, path string) (*entry, error) {
 			warned = time.Now()
 			c.log.Warn("waiting for the Schema Registry", "path", path, "for", time.Since(began).Round(time.Second), "cause", err.Error())
 		}
-		if err := wire.Sleep(ctx, pause); err != nil {
+		if err := wire.Sleep(ctx, pause.Next()); err != nil {
 			return nil, err
 		}
 	}

@@ -5,7 +5,11 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
+
+// Span is a range of offsets, without its end.
+type Span = spec.Span
 
 // Chunk is all the committed data in one partition's offsets [From, To).
 type Chunk struct {

@@ -1,8 +1,9 @@
-// Package wire is the part of Kafka's protocol that an exactly-once copy needs and kafka-go lacks:
-// read_committed fetches of raw batches, transactions, a seat in a group that outlasts its coordinator, and retries.
+// Package wire is the part of Kafka's protocol that an exactly-once copy needs and kafka-go lacks: read_committed
+// fetches of raw batches, writes whose sequences and retries are the caller's, a look at what a partition really holds,
+// and a membership of a group that outlasts its coordinator.
 //
-// kafka-go supplies the connections. Requests are kmsg's types, sent through its RawExchanger.
-// Calls wait for brokers that are away, until their context ends.
+// kafka-go's Transport supplies the connections, and never repeats a request. Requests are kmsg's types, sent through
+// its RawExchanger. Calls wait for brokers that are away, until their context ends. Only a [Sender] tries just once.
 package wire
 
 import (
@@ -23,6 +24,8 @@ const (
 	clientID       = "kdedup"
 	dialTimeout    = 3 * time.Second
 	requestTimeout = 15 * time.Second
+	// brokerTimeoutMillis is below requestTimeout and security.SendTimeout, so that a slow broker answers before we hang up.
+	brokerTimeoutMillis = 8_000
 )
 
 // Client talks to one cluster. It is safe for concurrent use.
@@ -30,12 +33,11 @@ type Client struct {
 	dialer    *security.Dialer
 	transport *kafka.Transport
 	log       *slog.Logger
-	// unreadable has the topics that are only written to, so that the brokers do not log a refusal for each transaction.
-	unreadable sync.Map
 
 	mu           sync.Mutex
 	seeds        []string
 	versions     map[string]map[int16]kmsg.ApiVersionsResponseApiKey // by address
+	silent       map[string]bool                                     // the addresses whose last request got no answer
 	coordinators map[coordinatorKey]string
 	cluster      cluster
 	warned       time.Time
@@ -47,23 +49,31 @@ func Connect(ctx context.Context, brokers []string, secured security.Config, log
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{
+	c := newClient(dialer, brokers, log)
+	if err := c.greetAny(ctx, brokers); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Another returns a client for the same cluster that shares no connection with this one.
+func (c *Client) Another() *Client { return newClient(c.dialer, c.addresses(), c.log) }
+
+func newClient(dialer *security.Dialer, seeds []string, log *slog.Logger) *Client {
+	return &Client{
 		dialer: dialer,
 		transport: &kafka.Transport{
 			ClientID: clientID, DialTimeout: dialTimeout, Dial: dialer.DialContext,
 			// Requests go straight to an address, so the transport's own view of the cluster is unused.
 			MetadataTopics: []string{}, MetadataTTL: requestTimeout,
 		},
-		log: log, seeds: brokers,
+		log: log, seeds: seeds,
 		versions:     map[string]map[int16]kmsg.ApiVersionsResponseApiKey{},
+		silent:       map[string]bool{},
 		coordinators: map[coordinatorKey]string{},
 		cluster:      cluster{topics: map[string]*knownTopic{}},
 	}
-	if err := c.greetAny(ctx, brokers); err != nil {
-		c.Close()
-		return nil, err
-	}
-	return c, nil
 }
 
 func (c *Client) greetAny(ctx context.Context, brokers []string) error {
@@ -91,16 +101,14 @@ func (c *Client) greetAny(ctx context.Context, brokers []string) error {
 // Close closes the connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
-// versionRange is what we can speak of each request. The ranges of the transaction requests are narrow on purpose:
-// newer versions switch to the protocol of KIP-890, which has other rules.
+// versionRange is what we can speak of each request. Produce has one version, because encodeProduce writes it by hand.
 var versionRange = map[kmsg.Key][2]int16{
-	kmsg.Produce: {8, 8}, kmsg.Fetch: {11, 13}, kmsg.ListOffsets: {4, 5}, kmsg.Metadata: {8, 12},
-	kmsg.FindCoordinator: {1, 2}, kmsg.JoinGroup: {4, 5}, kmsg.SyncGroup: {1, 3}, kmsg.Heartbeat: {1, 3}, kmsg.LeaveGroup: {1, 2}, kmsg.OffsetFetch: {7, 7},
-	kmsg.InitProducerID: {3, 4}, kmsg.AddPartitionsToTxn: {1, 2}, kmsg.AddOffsetsToTxn: {1, 2},
-	kmsg.TxnOffsetCommit: {3, 3}, kmsg.EndTxn: {1, 2},
-	kmsg.CreateTopics: {4, 5}, kmsg.CreatePartitions: {1, 2}, kmsg.DescribeConfigs: {1, 4}, kmsg.DeleteRecords: {1, 2},
-	kmsg.DeleteTopics: {1, 5}, kmsg.DescribeGroups: {1, 4}, kmsg.DeleteGroups: {1, 2},
-	kmsg.DescribeTransactions: {0, 0}, kmsg.DescribeProducers: {0, 0},
+	kmsg.Produce: {8, 8}, kmsg.InitProducerID: {3, 4}, kmsg.Fetch: {11, 13}, kmsg.ListOffsets: {4, 5},
+	kmsg.OffsetForLeaderEpoch: {3, 4}, kmsg.Metadata: {8, 12}, kmsg.FindCoordinator: {1, 2},
+	kmsg.JoinGroup: {4, 5}, kmsg.SyncGroup: {1, 3}, kmsg.Heartbeat: {1, 3}, kmsg.LeaveGroup: {1, 2},
+	kmsg.OffsetFetch: {7, 7}, kmsg.OffsetCommit: {6, 8}, kmsg.DescribeGroups: {1, 4}, kmsg.DeleteGroups: {1, 2},
+	kmsg.CreateTopics: {4, 5}, kmsg.CreatePartitions: {1, 2}, kmsg.DescribeConfigs: {1, 4},
+	kmsg.DeleteRecords: {1, 2}, kmsg.DeleteTopics: {1, 5},
 }
 
 func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Request) error {
@@ -108,8 +116,8 @@ func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Req
 	offered := c.versions[address]
 	c.mu.Unlock()
 	if offered == nil {
-		response, _, err := roundTrip[*kmsg.ApiVersionsResponse](ctx, c.transport, address, kmsg.NewPtrApiVersionsRequest(), 0)
-		if err != nil {
+		response := kmsg.NewPtrApiVersionsResponse()
+		if _, err := c.ask(ctx, address, kmsg.NewPtrApiVersionsRequest(), response); err != nil {
 			return err
 		}
 		offered = map[int16]kmsg.ApiVersionsResponseApiKey{}
@@ -134,20 +142,30 @@ func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Req
 	return nil
 }
 
-// sendSized sends a request of about size bytes. The response points into the pooled frame.
-func sendSized[R kmsg.Response](ctx context.Context, c *Client, address string, request kmsg.Request, size int) (response R, frame []byte, err error) {
-	if err = c.negotiate(ctx, address, request); err == nil {
-		response, frame, err = roundTrip[R](ctx, c.transport, address, request, size)
+// sendFramed also returns the pooled frame into which the response points.
+func sendFramed[R kmsg.Response](ctx context.Context, c *Client, address string, request kmsg.Request) (R, []byte, error) {
+	if err := c.negotiate(ctx, address, request); err != nil {
+		var none R
+		return none, nil, err
 	}
-	if Unanswered(err) && ctx.Err() == nil {
-		c.mu.Lock()
-		delete(c.versions, address) // the broker may come back as another release
-		c.mu.Unlock()
-	}
+	response := request.ResponseKind().(R)
+	frame, err := c.ask(ctx, address, request, response)
 	return response, frame, err
 }
 
 func send[R kmsg.Response](ctx context.Context, c *Client, address string, request kmsg.Request) (R, error) {
-	response, _, err := sendSized[R](ctx, c, address, request, 0)
+	response, _, err := sendFramed[R](ctx, c, address, request)
 	return response, err
+}
+
+// noteAnswer remembers whether a broker has answered.
+func (c *Client) noteAnswer(address string, answered bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if answered {
+		delete(c.silent, address)
+		return
+	}
+	c.silent[address] = true
+	delete(c.versions, address) // the broker may come back as another release
 }

@@ -57,7 +57,7 @@ func worthRepeating(err error) bool {
 func Forbidden(err error) bool {
 	return isAny(err,
 		kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed,
-		kerr.TransactionalIDAuthorizationFailed, kerr.UnsupportedVersion, kerr.InvalidTransactionTimeout)
+		kerr.TransactionalIDAuthorizationFailed, kerr.UnsupportedVersion)
 }
 
 // Refused reports an error code from a broker that is not about the records sent. Another attempt may fare better.
@@ -69,6 +69,3 @@ func Refused(err error) bool {
 func Evicted(err error) bool {
 	return isAny(err, kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.FencedInstanceID, kerr.RebalanceInProgress)
 }
-
-// Fenced reports that a producer has been replaced, or that its transaction has timed out.
-func Fenced(err error) bool { return isAny(err, kerr.ProducerFenced, kerr.InvalidProducerEpoch) }

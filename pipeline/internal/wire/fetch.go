@@ -32,7 +32,7 @@ func (r *reader) fetchBytes() int {
 // fetch makes one request, and hands on what it brings. Partitions that may do better next time go into failed.
 func (r *reader) fetch(ctx context.Context, address string, led []*cursor, failed map[Partition]error) error {
 	began := time.Now()
-	response, bytes, err := sendSized[*kmsg.FetchResponse](ctx, r.client, address, r.request(led), 0)
+	response, bytes, err := sendFramed[*kmsg.FetchResponse](ctx, r.client, address, r.request(led))
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -64,7 +64,8 @@ func (r *reader) fetch(ctx context.Context, address string, led []*cursor, faile
 				return err
 			}
 			hasMore := c.next < fetched.LastStableOffset
-			if caughtUp = caughtUp && (!hasMore || c.next == before); c.next > before || !hasMore {
+			caughtUp = caughtUp && (!hasMore || c.next == before)
+			if c.next > before || !hasMore {
 				c.served = began
 			} else if hadRoom {
 				c.served = time.Time{} // its next batch is over the limit, which only a request's first partition may pass
@@ -84,7 +85,8 @@ func (r *reader) request(led []*cursor) *kmsg.FetchRequest {
 	}
 	order := make([]ranked, len(led))
 	for i, c := range led {
-		if order[i] = (ranked{cursor: c}); time.Since(c.served) > starving {
+		order[i] = ranked{cursor: c}
+		if time.Since(c.served) > starving {
 			order[i].rank = math.MinInt64
 		} else if r.Rank != nil {
 			order[i].rank = r.Rank(c.Index)
@@ -132,7 +134,8 @@ func (r *reader) take(ctx context.Context, c *cursor, fetched *kmsg.FetchRespons
 		r.Progress(r.done.Add(min(chunk.To, until)-chunk.From), r.total)
 	}
 	err = r.Handle(chunk)
-	if c.stopped = errors.Is(err, ErrEnough) || (bounded && c.next >= until); errors.Is(err, ErrEnough) {
+	c.stopped = errors.Is(err, ErrEnough) || (bounded && c.next >= until)
+	if errors.Is(err, ErrEnough) {
 		return nil
 	}
 	return err
@@ -160,7 +163,7 @@ func (c *Client) Held(ctx context.Context, p Partition) (Span, error) {
 		return Span{}, err
 	}
 	ends, err := c.Offsets(ctx, p.Topic, []int32{p.Index}, End)
-	return Span{starts[p.Index], ends[p.Index]}, err
+	return Span{From: starts[p.Index], To: ends[p.Index]}, err
 }
 
 // afterGap returns where to go on when the broker does not have the cursor's offset.
@@ -173,7 +176,7 @@ func (r *reader) afterGap(ctx context.Context, c *cursor) (int64, error) {
 	case err != nil:
 		return 0, err
 	case c.next < held.From && r.Deleted != nil:
-		return held.From, r.Deleted(c.Index, Span{c.next, held.From})
+		return held.From, r.Deleted(c.Index, Span{From: c.next, To: held.From})
 	case c.next < held.From || c.next > held.To:
 		return 0, &OutOfRangeError{c.Partition, c.next, held}
 	}

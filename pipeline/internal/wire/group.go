@@ -38,7 +38,7 @@ type Membership struct {
 	SessionTimeout time.Duration
 	// Occupied says what to do about members that speak another protocol.
 	Occupied string
-	// Heard is called whenever the coordinator has confirmed the member's seat.
+	// Heard is called whenever the coordinator has confirmed the membership.
 	Heard func()
 }
 
@@ -54,12 +54,12 @@ type Generation struct {
 // kafka-go's ConsumerGroup ends a generation at one lost heartbeat, and forgets its member id after a failed join.
 // The whole group would then wait a session timeout for that id at each change of coordinator.
 func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Context, Generation) error) error {
-	s := &seat{client: c, Membership: m}
-	defer func() { s.leave(ctx, append(s.formerIDs, s.id)) }()
+	p := &participant{client: c, Membership: m}
+	defer func() { p.leave(ctx, append(p.formerIDs, p.id)) }()
 	for ctx.Err() == nil {
-		generation, err := s.join(ctx)
+		generation, err := p.join(ctx)
 		if err == nil {
-			err = s.hold(ctx, generation, work)
+			err = p.hold(ctx, generation, work)
 		}
 		if err != nil {
 			return err
@@ -68,8 +68,8 @@ func (c *Client) Attend(ctx context.Context, m Membership, work func(context.Con
 	return ctx.Err()
 }
 
-// seat is a member's standing in its group, through all generations.
-type seat struct {
+// participant is a member's standing in its group, through all generations.
+type participant struct {
 	Membership
 	client *Client
 	id     string // empty until the coordinator gives one
@@ -79,18 +79,18 @@ type seat struct {
 }
 
 // hold sends heartbeats for as long as work runs, which includes its winding down.
-func (s *seat) hold(ctx context.Context, g Generation, work func(context.Context, Generation) error) error {
+func (p *participant) hold(ctx context.Context, g Generation, work func(context.Context, Generation) error) error {
 	working, end := context.WithCancel(ctx)
 	defer end()
 	beating, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	s.Heard()
+	p.Heard()
 	go func() {
 		for Sleep(beating, HeartbeatInterval) == nil {
-			brief, cancel := context.WithTimeout(beating, s.SessionTimeout/3) // so that a lost one does not cost the seat
-			err := s.client.Confirm(brief, g.Member)
+			brief, cancel := context.WithTimeout(beating, p.SessionTimeout/3) // so that a lost one does not cost the membership
+			err := p.client.Confirm(brief, g.Member)
 			if err == nil {
-				s.Heard()
+				p.Heard()
 			} else if brief.Err() == nil {
 				end()
 			}
@@ -101,12 +101,12 @@ func (s *seat) hold(ctx context.Context, g Generation, work func(context.Context
 }
 
 // leave is a courtesy. If it fails, a timeout does the leaving.
-func (s *seat) leave(ctx context.Context, ids []string) {
+func (p *participant) leave(ctx context.Context, ids []string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	for _, id := range ids {
 		if id != "" {
-			_ = s.client.Evict(ctx, s.Group, id)
+			_ = p.client.Evict(ctx, p.Group, id)
 		}
 	}
 }
@@ -116,7 +116,7 @@ func (s *seat) leave(ctx context.Context, ids []string) {
 func (c *Client) Confirm(ctx context.Context, m Member) error {
 	request := kmsg.NewPtrHeartbeatRequest()
 	request.Group, request.Generation, request.MemberID = m.Group, m.Generation, m.ID
-	return atCoordinator(ctx, c, groupKey(m.Group), worthRepeating, request, func(response *kmsg.HeartbeatResponse) error {
+	return atCoordinator(ctx, c, groupKey(m.Group), request, func(response *kmsg.HeartbeatResponse) error {
 		return kerr.ErrorForCode(response.ErrorCode)
 	})
 }

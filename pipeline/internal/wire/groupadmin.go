@@ -19,7 +19,7 @@ type Attendee struct {
 func (c *Client) Attendees(ctx context.Context, group string) (members []Attendee, protocol string, err error) {
 	request := kmsg.NewPtrDescribeGroupsRequest()
 	request.Groups = []string{group}
-	err = atCoordinator(ctx, c, groupKey(group), worthRepeating, request, func(response *kmsg.DescribeGroupsResponse) (err error) {
+	err = atCoordinator(ctx, c, groupKey(group), request, func(response *kmsg.DescribeGroupsResponse) (err error) {
 		for _, described := range response.Groups {
 			protocol, err = described.Protocol, errors.Join(err, kerr.ErrorForCode(described.ErrorCode))
 			for _, m := range described.Members {
@@ -38,7 +38,7 @@ var ErrGroupInUse = kerr.NonEmptyGroup
 func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 	request := kmsg.NewPtrDeleteGroupsRequest()
 	request.Groups = []string{group}
-	return atCoordinator(ctx, c, groupKey(group), worthRepeating, request, func(response *kmsg.DeleteGroupsResponse) (err error) {
+	return atCoordinator(ctx, c, groupKey(group), request, func(response *kmsg.DeleteGroupsResponse) (err error) {
 		for _, result := range response.Groups {
 			if result.ErrorCode != kerr.GroupIDNotFound.Code {
 				err = errors.Join(err, kerr.ErrorForCode(result.ErrorCode))
@@ -52,7 +52,7 @@ func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 func (c *Client) Evict(ctx context.Context, group, memberID string) error {
 	request := kmsg.NewPtrLeaveGroupRequest()
 	request.Group, request.MemberID = group, memberID
-	return atCoordinator(ctx, c, groupKey(group), worthRepeating, request, func(response *kmsg.LeaveGroupResponse) error {
+	return atCoordinator(ctx, c, groupKey(group), request, func(response *kmsg.LeaveGroupResponse) error {
 		if err := kerr.ErrorForCode(response.ErrorCode); !isAny(err, kerr.UnknownMemberID, kerr.GroupIDNotFound) {
 			return err
 		}

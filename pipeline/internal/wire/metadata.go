@@ -52,16 +52,21 @@ func (c *Client) ClusterID() string {
 }
 
 // addresses lists the broker that answered last, the others in no order, and then the seeds.
+// Those that have fallen silent come last, since a broker that hangs costs a timeout.
 func (c *Client) addresses() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var addresses []string
+	var answering, silent []string
 	for _, address := range slices.Concat([]string{c.cluster.source}, slices.Collect(maps.Values(c.cluster.brokers)), c.seeds) {
-		if address != "" && !slices.Contains(addresses, address) {
-			addresses = append(addresses, address)
+		switch {
+		case address == "" || slices.Contains(answering, address) || slices.Contains(silent, address):
+		case c.silent[address]:
+			silent = append(silent, address)
+		default:
+			answering = append(answering, address)
 		}
 	}
-	return addresses
+	return append(answering, silent...)
 }
 
 // atAnyBroker tries the brokers in turn until one answers.
@@ -69,7 +74,8 @@ func (c *Client) atAnyBroker(ctx context.Context, attempt func(ctx context.Conte
 	for _, address := range c.addresses() {
 		brief, cancel := context.WithTimeout(ctx, 2*dialTimeout)
 		err = attempt(brief, address)
-		if cancel(); !Unanswered(err) || ctx.Err() != nil {
+		cancel()
+		if !Unanswered(err) || ctx.Err() != nil {
 			break
 		}
 	}
@@ -188,6 +194,9 @@ type route struct {
 	epoch   int32
 	topicID [16]byte
 }
+
+// Leader returns the address of a partition's leader when its topic was last looked up, or "" if it had none.
+func (c *Client) Leader(p Partition) string { return c.route(p).address }
 
 func (c *Client) route(p Partition) route {
 	c.mu.Lock()

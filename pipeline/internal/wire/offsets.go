@@ -3,7 +3,9 @@ package wire
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -87,7 +89,7 @@ func (c *Client) Committed(ctx context.Context, group, topic string, indexes []i
 	request.Group, request.RequireStable = group, stable
 	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: topic, Partitions: indexes}}
 	offsets := map[int32]Committed{}
-	err := atCoordinator(ctx, c, groupKey(group), worthRepeating, request, func(response *kmsg.OffsetFetchResponse) error {
+	err := atCoordinator(ctx, c, groupKey(group), request, func(response *kmsg.OffsetFetchResponse) error {
 		clear(offsets)
 		err := kerr.ErrorForCode(response.ErrorCode)
 		if isAny(err, kerr.GroupIDNotFound) {
@@ -106,6 +108,40 @@ func (c *Client) Committed(ctx context.Context, group, topic string, indexes []i
 		return err
 	})
 	return offsets, err
+}
+
+// Commit sets a group's offsets. The coordinator takes them only from its present generation: see [Evicted].
+func (c *Client) Commit(ctx context.Context, m Member, offsets map[Partition]Committed) error {
+	if len(offsets) == 0 {
+		return nil
+	}
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Generation, request.MemberID = m.Group, m.Generation, m.ID
+	for topic, indexes := range byTopic(slices.Collect(maps.Keys(offsets))) {
+		t := kmsg.OffsetCommitRequestTopic{Topic: topic}
+		for _, index := range indexes {
+			offset := offsets[Partition{topic, index}]
+			t.Partitions = append(t.Partitions, kmsg.OffsetCommitRequestTopicPartition{
+				Partition: index, Offset: offset.Offset, LeaderEpoch: -1, Metadata: &offset.Metadata,
+			})
+		}
+		request.Topics = append(request.Topics, t)
+	}
+	return atCoordinator(ctx, c, groupKey(m.Group), request, func(response *kmsg.OffsetCommitResponse) error {
+		accepted := 0
+		for _, t := range response.Topics {
+			for _, result := range t.Partitions {
+				if result.ErrorCode != 0 {
+					return &PartitionError{Partition{t.Topic, result.Partition}, kerr.ErrorForCode(result.ErrorCode)}
+				}
+				accepted++
+			}
+		}
+		if accepted != len(offsets) {
+			return kerr.UnknownServerError
+		}
+		return nil
+	})
 }
 
 func valueOf(text *string) string {

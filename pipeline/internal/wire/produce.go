@@ -2,10 +2,9 @@ package wire
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
-	"maps"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -14,119 +13,155 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 )
 
-// brokerTimeoutMillis is below requestTimeout, so that a slow broker answers before we hang up.
-const brokerTimeoutMillis = 10_000
+var errLeftOut = errors.New("the broker's answer leaves the partition out")
 
-// Writes holds batches to append, in order, by partition. Whoever sends them recycles them.
-type Writes map[Partition][]batch.Batch
-
-// Written says where the batches of a [Writes] went.
-type Written map[Partition][]Span
-
-// Span is a range of offsets, without its end.
-type Span struct{ From, To int64 }
-
-// RejectedError is a batch that the broker will never take.
-type RejectedError struct {
-	Partition Partition
-	Batch     int // its index in the partition's writes
-	Cause     error
-}
-
-func (e *RejectedError) Error() string { return e.Cause.Error() }
-func (e *RejectedError) Unwrap() error { return e.Cause }
-
-// Mistimed reports whether the batch has a timestamp too far from the broker's clock.
-func (e *RejectedError) Mistimed() bool { return isAny(e.Cause, kerr.InvalidTimestamp) }
-
-// Append writes outside any transaction. A retry may write a batch twice.
-func (c *Client) Append(ctx context.Context, writes Writes) (Written, error) {
-	for _, batches := range writes {
-		for _, b := range batches {
-			b.Sign(batch.NoProducer, -1)
+// Append signs a batch with no producer, and repeats it until it is written. So it may be written twice.
+// The batch stays the caller's.
+func (c *Client) Append(ctx context.Context, p Partition, b batch.Batch) (offset int64, err error) {
+	b.Sign(batch.NoProducer, -1)
+	var pause Backoff
+	for {
+		outcome := failure(Unsent, p, kerr.LeaderNotAvailable)
+		if address := c.Leader(p); address != "" {
+			outcome = c.produce(ctx, address, []Write{{Partition: p, Batch: b}})[0]
 		}
-	}
-	return c.produce(ctx, nil, writes)
-}
-
-// produce sends signed batches in rounds, since a request takes one batch per partition.
-func (c *Client) produce(ctx context.Context, transactionalID *string, writes Writes) (Written, error) {
-	written := Written{}
-	for round := 0; ; round++ {
-		batches := map[Partition]batch.Batch{}
-		for p, queue := range writes {
-			if round < len(queue) {
-				batches[p] = queue[round]
-			}
+		if !outcome.Result.Passing() {
+			return outcome.Offset, outcome.Err
 		}
-		if len(batches) == 0 {
-			return written, nil
+		if err := c.wait(ctx, &pause, writing, outcome.Err); err != nil {
+			return 0, writing.interrupted(err, outcome.Err)
 		}
-		err := c.produceRound(ctx, transactionalID, batches, written)
-		if failed := new(PartitionError); errors.As(err, &failed) &&
-			isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidTimestamp, kerr.InvalidRecord) {
-			return nil, &RejectedError{Partition: failed.Partition, Batch: round, Cause: err}
-		} else if err != nil {
-			return nil, err
-		}
-		for _, b := range batches {
-			pool.Put(b)
+		if err := c.reroute(ctx, p.Topic); err != nil {
+			return 0, writing.failed(err)
 		}
 	}
 }
 
-func (c *Client) produceRound(ctx context.Context, transactionalID *string, batches map[Partition]batch.Batch, written Written) error {
-	var mu sync.Mutex
-	return c.atLeaders(ctx, task{kmsg.Produce, "write"}, slices.Collect(maps.Keys(batches)), func(address string, topics map[string][]int32, report func(Partition, error)) error {
-		for _, request := range produceRequests(topics, batches) {
-			request.TransactionID = transactionalID
-			response, _, err := sendSized[*kmsg.ProduceResponse](ctx, c, address, request.ProduceRequest, request.size)
-			if err != nil {
-				return err
-			}
-			mu.Lock()
-			for _, t := range response.Topics {
-				for _, result := range t.Partitions {
-					p, err := Partition{t.Topic, result.Partition}, refusal(result.ErrorCode, result.ErrorMessage)
-					if b, sent := batches[p]; err == nil && (!sent || result.BaseOffset < 0) {
-						err = kerr.UnknownServerError
-					} else if err == nil {
-						written[p] = append(written[p], Span{result.BaseOffset, result.BaseOffset + int64(b.Count())})
-					}
-					report(p, err)
-				}
-			}
-			mu.Unlock()
+// produce sends one request, once, and returns each write's outcome.
+// The writes are for different partitions, and those of a topic are adjacent.
+func (c *Client) produce(ctx context.Context, address string, writes []Write) []Outcome {
+	outcomes := make([]Outcome, len(writes))
+	failAll := func(result Result, cause error) []Outcome {
+		for i, w := range writes {
+			outcomes[i] = failure(result, w.Partition, cause)
 		}
+		return outcomes
+	}
+	request := kmsg.NewPtrProduceRequest()
+	if err := c.negotiate(ctx, address, request); Unanswered(err) {
+		return failAll(Unsent, err)
+	} else if err != nil {
+		return failAll(Fatal, err)
+	}
+
+	parts, buffer := encodeProduce(request.Version, writes)
+	defer pool.Put(buffer)
+	e := &exchange{key: request.Key(), parts: parts, allowed: jointLease(writes)}
+	response := &kmsg.ProduceResponse{Version: request.Version}
+	if err := c.roundTrip(ctx, address, e, response); err != nil && e.sent {
+		return failAll(InDoubt, err)
+	} else if err != nil {
+		return failAll(Unsent, err)
+	}
+	defer pool.Put(e.response)
+	for i, w := range writes {
+		if answer := answerFor(response, w.Partition); answer != nil {
+			outcomes[i] = outcomeOf(w.Partition, answer)
+		} else {
+			outcomes[i] = failure(InDoubt, w.Partition, errLeftOut)
+		}
+	}
+	return outcomes
+}
+
+// jointLease holds while every write's lease does. It is nil if none has one.
+func jointLease(writes []Write) func() bool {
+	if !slices.ContainsFunc(writes, func(w Write) bool { return w.Allowed != nil }) {
 		return nil
-	})
+	}
+	return func() bool { return !slices.ContainsFunc(writes, func(w Write) bool { return !w.allowed() }) }
 }
 
-type sizedRequest struct {
-	*kmsg.ProduceRequest
-	size int
-}
-
-// produceRequests keeps each request far below a broker's socket.request.max.bytes, unless one batch is not.
-func produceRequests(topics map[string][]int32, batches map[Partition]batch.Batch) (requests []sizedRequest) {
-	const usualLimit, perTopic, perPartition = 8 << 20, 512, 16
-	for topic, indexes := range topics {
-		for _, index := range indexes {
-			b := batches[Partition{topic, index}]
-			if len(requests) == 0 || requests[len(requests)-1].size+len(b) > usualLimit {
-				fresh := kmsg.NewPtrProduceRequest()
-				fresh.Acks, fresh.TimeoutMillis = -1, brokerTimeoutMillis
-				requests = append(requests, sizedRequest{fresh, perTopic})
+func answerFor(response *kmsg.ProduceResponse, p Partition) *kmsg.ProduceResponseTopicPartition {
+	for _, t := range response.Topics {
+		if t.Topic != p.Topic {
+			continue
+		}
+		for i := range t.Partitions {
+			if t.Partitions[i].Partition == p.Index {
+				return &t.Partitions[i]
 			}
-			request := &requests[len(requests)-1]
-			if count := len(request.Topics); count == 0 || request.Topics[count-1].Topic != topic {
-				request.Topics = append(request.Topics, kmsg.ProduceRequestTopic{Topic: topic})
-				request.size += perTopic
-			}
-			last := &request.Topics[len(request.Topics)-1]
-			last.Partitions = append(last.Partitions, kmsg.ProduceRequestTopicPartition{Partition: index, Records: b})
-			request.size += perPartition + len(b)
 		}
 	}
-	return requests
+	return nil
+}
+
+// encodeProduce returns a request with acks=all, in parts. kmsg would copy every batch, but here a large one is a part
+// by itself. The other parts lie in the pooled buffer.
+func encodeProduce(version int16, writes []Write) (parts [][]byte, buffer []byte) {
+	const (
+		largestCopied    = 32 << 10 // below this, a copy costs less than a system call
+		null, allAcks    = 0xffff, 0xffff
+		perRequest       = 26 + len(clientID)
+		perWrite, length = 14, 4
+	)
+	room, topics := perRequest, 0
+	for i, w := range writes {
+		room += perWrite + len(w.Partition.Topic)
+		if len(w.Batch) <= largestCopied {
+			room += len(w.Batch)
+		}
+		if beginsTopic(writes, i) {
+			topics++
+		}
+	}
+	big := binary.BigEndian
+	buffer = pool.Get(room)[:length] // which must never move, since the parts point into it
+	buffer = big.AppendUint16(buffer, uint16(kmsg.Produce))
+	buffer = big.AppendUint16(buffer, uint16(version))
+	buffer = big.AppendUint32(buffer, uint32(correlations.Add(1)))
+	buffer = appendString(buffer, clientID)
+	buffer = big.AppendUint16(buffer, null) // the transactional id
+	buffer = big.AppendUint16(buffer, allAcks)
+	buffer = big.AppendUint32(buffer, brokerTimeoutMillis)
+	buffer = big.AppendUint32(buffer, uint32(topics))
+
+	partFrom, uncopied := 0, 0
+	for i, w := range writes {
+		if beginsTopic(writes, i) {
+			buffer = appendString(buffer, w.Partition.Topic)
+			buffer = big.AppendUint32(buffer, uint32(sameTopic(writes[i:])))
+		}
+		buffer = big.AppendUint32(buffer, uint32(w.Partition.Index))
+		buffer = big.AppendUint32(buffer, uint32(len(w.Batch)))
+		if len(w.Batch) <= largestCopied {
+			buffer = append(buffer, w.Batch...)
+			continue
+		}
+		parts = append(parts, buffer[partFrom:], w.Batch)
+		partFrom = len(buffer)
+		uncopied += len(w.Batch)
+	}
+	if partFrom < len(buffer) {
+		parts = append(parts, buffer[partFrom:])
+	}
+	big.PutUint32(buffer, uint32(len(buffer)-length+uncopied))
+	return parts, buffer
+}
+
+func appendString(dst []byte, text string) []byte {
+	return append(binary.BigEndian.AppendUint16(dst, uint16(len(text))), text...)
+}
+
+func beginsTopic(writes []Write, i int) bool {
+	return i == 0 || writes[i].Partition.Topic != writes[i-1].Partition.Topic
+}
+
+// sameTopic counts the writes up to the first of another topic.
+func sameTopic(writes []Write) int {
+	count := 1
+	for count < len(writes) && !beginsTopic(writes, count) {
+		count++
+	}
+	return count
 }

@@ -114,7 +114,8 @@ func (r *reader) checkOut(ctx context.Context, address string) (led []*cursor) {
 		if c.out {
 			continue
 		}
-		switch c.route = r.client.route(c.Partition); {
+		c.route = r.client.route(c.Partition)
+		switch {
 		case c.address == address:
 			c.out, led = true, append(led, c)
 		case !r.loops[c.address]:
@@ -140,7 +141,7 @@ func (r *reader) checkIn(led []*cursor) {
 
 func (r *reader) loop(ctx context.Context, address string) error {
 	what := task{kmsg.Fetch, "read"}
-	var pause backoff
+	var pause Backoff
 	for {
 		if err := r.budget.Wait(ctx); err != nil {
 			return err
@@ -159,7 +160,7 @@ func (r *reader) loop(ctx context.Context, address string) error {
 		err := r.client.triage(ctx, failed)
 		switch {
 		case err == nil:
-			pause = backoff{}
+			pause = Backoff{}
 		case !worthRepeating(err):
 			return what.failed(err)
 		default:

@@ -1,14 +1,15 @@
 package wire
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"time"
 )
 
 // retry repeats attempt while again accepts its error, and until ctx ends.
 func (c *Client) retry(ctx context.Context, what task, again func(error) bool, attempt func() error) error {
-	for pause := (backoff{}); ; {
+	var pause Backoff
+	for {
 		err := attempt()
 		if err == nil {
 			return nil
@@ -17,34 +18,51 @@ func (c *Client) retry(ctx context.Context, what task, again func(error) bool, a
 			return what.failed(err)
 		}
 		if stop := c.wait(ctx, &pause, what, err); stop != nil {
-			return fmt.Errorf("%s: %w, after %w", what.text, stop, err)
+			return what.interrupted(stop, err)
 		}
 	}
 }
 
-// backoff starts very short, because the usual reason to wait is the last transaction's markers.
-type backoff struct {
+// Backoff gives the pauses between attempts, each twice the last. The zero value suits a broker.
+type Backoff struct {
+	First, Longest time.Duration
+
 	since time.Time
 	delay time.Duration
 }
 
-// wait pauses before the next attempt, and says now and then what is being waited for.
-func (c *Client) wait(ctx context.Context, b *backoff, what task, cause error) error {
-	const longest, quiet, between = 500 * time.Millisecond, 3 * time.Second, 10 * time.Second
+// Next returns the pause after one more failure.
+func (b *Backoff) Next() time.Duration {
 	if b.since.IsZero() {
 		b.since = time.Now()
 	}
-	b.delay = min(max(b.delay*3/2, time.Millisecond), longest)
+	first, longest := cmp.Or(b.First, time.Millisecond), cmp.Or(b.Longest, 500*time.Millisecond)
+	b.delay = min(max(2*b.delay, first), longest)
+	return b.delay
+}
+
+// Waited is the time since the first call of Next.
+func (b *Backoff) Waited() time.Duration { return time.Since(b.since) }
+
+// wait pauses before the next attempt.
+func (c *Client) wait(ctx context.Context, b *Backoff, what task, cause error) error {
+	delay := b.Next()
+	c.warnOfWait(ctx, b.Waited(), what, cause)
+	return Sleep(ctx, delay)
+}
+
+// warnOfWait says now and then what is being waited for.
+func (c *Client) warnOfWait(ctx context.Context, waited time.Duration, what task, cause error) {
+	const unremarkable, between = 3 * time.Second, 10 * time.Second
 	c.mu.Lock()
-	warn := time.Since(b.since) > quiet && time.Since(c.warned) > between && ctx.Err() == nil
+	warn := waited > unremarkable && time.Since(c.warned) > between && ctx.Err() == nil
 	if warn {
 		c.warned = time.Now()
 	}
 	c.mu.Unlock()
 	if warn {
-		c.log.Warn("waiting for Kafka", "to", what.text, "for", time.Since(b.since).Round(time.Second), "cause", cause.Error())
+		c.log.Warn("waiting for Kafka", "to", what.text, "for", waited.Round(time.Second), "cause", cause.Error())
 	}
-	return Sleep(ctx, b.delay)
 }
 
 // Sleep returns after d, or with an error when ctx ends.

@@ -1,8 +1,8 @@
 package wire
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -68,7 +68,7 @@ func (c *Client) atLeaders(ctx context.Context, what task, partitions []Partitio
 	return c.retry(ctx, what, worthRepeating, func() error {
 		leaders := map[string][]Partition{}
 		for p := range pending {
-			if address := c.route(p).address; address != "" {
+			if address := c.Leader(p); address != "" {
 				leaders[address] = append(leaders[address], p)
 			}
 		}
@@ -90,21 +90,27 @@ func (c *Client) atLeaders(ctx context.Context, what task, partitions []Partitio
 // triage returns the worst of the partitions' errors, and refreshes their routes if all are worth another try.
 func (c *Client) triage(ctx context.Context, failed map[Partition]error) (worst error) {
 	for p, err := range failed {
-		if worst = (&PartitionError{p, err}); !worthRepeating(err) {
+		worst = &PartitionError{p, err}
+		if !worthRepeating(err) {
 			return worst
 		}
 	}
 	if worst == nil {
 		return nil
 	}
+	topics := slices.Collect(maps.Keys(byTopic(slices.Collect(maps.Keys(failed)))))
+	return cmp.Or(c.reroute(ctx, topics...), worst)
+}
+
+// reroute refreshes the topics' routes after a failure. It returns only an error that waiting cannot cure.
+func (c *Client) reroute(ctx context.Context, topics ...string) error {
 	c.mu.Lock()
 	c.cluster.source = "" // it may be the one that is out of date
 	c.mu.Unlock()
-	topics := slices.Collect(maps.Keys(byTopic(slices.Collect(maps.Keys(failed)))))
-	if err := c.refresh(ctx, topics...); err != nil && !worthRepeating(err) {
+	if err := c.refresh(ctx, topics...); !worthRepeating(err) {
 		return err
 	}
-	return worst
+	return nil
 }
 
 type coordinatorKey struct {
@@ -115,17 +121,12 @@ type coordinatorKey struct {
 func groupKey(group string) coordinatorKey    { return coordinatorKey{group, 0} }
 func transactionKey(id string) coordinatorKey { return coordinatorKey{id, 1} }
 
-// errNoCoordinator marks a request that was not sent, so that it may be repeated even if it is not safe to send twice.
-var errNoCoordinator = errors.New("no coordinator")
-
-// atCoordinator sends a request to a group's or a transaction's coordinator, until again rejects the error.
-func atCoordinator[R kmsg.Response](ctx context.Context, c *Client, key coordinatorKey, again func(error) bool, request kmsg.Request, check func(R) error) error {
+// atCoordinator sends a request to a group's or a transaction's coordinator, until it succeeds or fails for good.
+func atCoordinator[R kmsg.Response](ctx context.Context, c *Client, key coordinatorKey, request kmsg.Request, check func(R) error) error {
 	what := task{kmsg.Key(request.Key()), fmt.Sprintf("%s for %q", kmsg.NameForKey(request.Key()), key.name)}
-	return c.retry(ctx, what, func(err error) bool { return errors.Is(err, errNoCoordinator) || again(err) }, func() error {
+	return c.retry(ctx, what, worthRepeating, func() error {
 		address, err := c.coordinator(ctx, key)
-		if worthRepeating(err) {
-			return fmt.Errorf("%w: %w", errNoCoordinator, err)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		response, err := send[R](ctx, c, address, request)

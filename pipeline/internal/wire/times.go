@@ -22,7 +22,8 @@ func (c *Client) Times(ctx context.Context, topic string, from map[int32]int64, 
 		mu.Lock()
 		defer mu.Unlock()
 		return chunk.Each(func(record *batch.Record) error {
-			if times[chunk.Partition] = append(times[chunk.Partition], record.Time); len(times[chunk.Partition]) == few {
+			times[chunk.Partition] = append(times[chunk.Partition], record.Time)
+			if len(times[chunk.Partition]) == few {
 				return ErrEnough
 			}
 			return nil
