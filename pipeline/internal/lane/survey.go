@@ -30,8 +30,8 @@ func (s *Survey) Read(record Record) error {
 	return s.ledger.apply(c, s)
 }
 
-// Sources returns the progress of the lane's own sources. Lane 0 of a rebuilt group also has all the others,
-// as they were when the rebuild began.
+// Sources returns the progress of the lane's own sources. Until its rebuild has ended, lane 0 also has all the others,
+// as they were when that began.
 func (s *Survey) Sources() plan.Table { return s.ledger.Sources }
 
 // Rebuilding reports whether a rebuild has begun and not ended.

@@ -56,6 +56,7 @@ const (
 	kindStep
 	kindNote
 	kindAmend
+	kindRemove
 )
 
 // Book is a table with the changes that are not logged yet. It changes the table by applying what it will log,
@@ -82,6 +83,11 @@ func (b *Book) change(kind int64, source int32, body func([]byte) []byte) {
 // Set replaces a source's progress.
 func (b *Book) Set(source int32, p *Progress) {
 	b.change(kindSet, source, func(dst []byte) []byte { return appendJSON(dst, p) })
+}
+
+// Remove takes a source out of the table.
+func (b *Book) Remove(source int32) {
+	b.change(kindRemove, source, func(dst []byte) []byte { return dst })
 }
 
 // Open adds a stream.
@@ -125,7 +131,9 @@ var errMalformed = errors.New("a change to a plan is malformed")
 func (t Table) Apply(changes []byte) error {
 	for r := (varint.Reader{Rest: changes}); len(r.Rest) > 0; {
 		kind, source := r.Int(), int32(r.Int())
-		if source < 0 || !t.Of(source).apply(kind, &r) || r.Err != nil {
+		if kind == kindRemove && r.Err == nil {
+			delete(t, source)
+		} else if source < 0 || !t.Of(source).apply(kind, &r) || r.Err != nil {
 			return errMalformed
 		}
 	}
