@@ -88,7 +88,7 @@ func (c contractCase) run(t *testing.T, j *job) {
 	j.runToEnd(c.Flags...).Summary()
 
 	slices.SortStableFunc(want, func(a, b *kgo.Record) int { return cmp.Compare(a.Partition, b.Partition) })
-	if got, want := describe(j.kafka.Read(j.output)), describe(want); got != want {
+	if got, want := describe(j.read(j.output)), describe(want); got != want {
 		t.Errorf("the output is\n%swant\n%s", got, want)
 	}
 }

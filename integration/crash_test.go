@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 
@@ -10,57 +9,57 @@ import (
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
-// seat is a place in the group: a state directory, and the member that has it now.
-type seat struct {
+// slot is a place in the group: a state directory, and the member that has it now.
+type slot struct {
 	job      *job
 	stateDir string
 	flags    []string
 	*process.Process
 }
 
-func (s *seat) start() {
+func (s *slot) start() {
 	s.Process = s.job.start(append([]string{"--state-dir", s.stateDir, "--session-timeout", "2s", "--checkpoint-interval", "500ms"}, s.flags...)...)
 }
 
-// fault strikes a member at work, and leaves both seats with a running member.
+// fault strikes a member at work, and leaves both slots with a running member.
 type fault struct {
 	name   string
-	strike func(j *job, victim, other *seat)
+	strike func(j *job, victim, other *slot)
 }
 
 var faults = []fault{
-	{"kill, restart at once", func(_ *job, victim, _ *seat) {
+	{"kill, restart at once", func(_ *job, victim, _ *slot) {
 		victim.Kill()
 		victim.start()
 	}},
-	{"pause past the session", func(j *job, victim, _ *seat) {
+	{"pause past the session", func(j *job, victim, _ *slot) {
 		victim.Pause()
 		j.awaitTakeover()
 		victim.Resume()
 	}},
-	{"kill, lose the state", func(j *job, victim, _ *seat) {
+	{"kill, lose the state", func(j *job, victim, _ *slot) {
 		victim.Kill()
 		statedir.Lose(j.t, victim.stateDir)
 		victim.start()
 	}},
-	{"kill, restart after a takeover", func(j *job, victim, _ *seat) {
+	{"kill, restart after a takeover", func(j *job, victim, _ *slot) {
 		victim.Kill()
 		j.awaitTakeover()
 		victim.start()
 	}},
-	{"kill, flip a bit in every state file", func(j *job, victim, _ *seat) {
+	{"kill, flip a bit in every state file", func(j *job, victim, _ *slot) {
 		victim.Kill()
 		statedir.FlipBit.Apply(j.t, victim.stateDir)
 		victim.start()
 	}},
-	{"pause past the session, wake as the other is killed", func(j *job, victim, other *seat) {
+	{"pause past the session, wake as the other is killed", func(j *job, victim, other *slot) {
 		victim.Pause()
 		j.awaitTakeover()
 		other.Kill()
 		victim.Resume()
 		other.start()
 	}},
-	{"kill both, truncate one's state and zero the other's", func(j *job, victim, other *seat) {
+	{"kill both, truncate one's state and zero the other's", func(j *job, victim, other *slot) {
 		victim.Kill()
 		other.Kill()
 		statedir.Truncate.Apply(j.t, victim.stateDir)
@@ -103,7 +102,7 @@ func (j *job) crashRun(records, perSecond int) {
 func (j *job) strikeInTurn(load *load, faults []fault, records, perSecond int, flags ...string) {
 	t := j.t
 	stop := load.flow(perSecond)
-	victim, other := &seat{job: j, stateDir: newStateDir(t), flags: flags}, &seat{job: j, stateDir: newStateDir(t), flags: flags}
+	victim, other := &slot{job: j, stateDir: newStateDir(t), flags: flags}, &slot{job: j, stateDir: newStateDir(t), flags: flags}
 	victim.start()
 	other.start()
 
@@ -112,12 +111,7 @@ func (j *job) strikeInTurn(load *load, faults []fault, records, perSecond int, f
 		j.awaitReady(victim.Process)
 		j.awaitReady(other.Process)
 		j.awaitOwners(2)
-		j.await("state on disk", func() error {
-			if statedir.Size(t, victim.stateDir) == 0 || statedir.Size(t, other.stateDir) == 0 {
-				return errors.New("a member has none")
-			}
-			return nil
-		})
+		j.awaitCheckpoints(victim.stateDir, other.stateDir)
 		j.awaitCaughtUp()
 		j.awaitProgress()
 
@@ -137,6 +131,6 @@ func (j *job) strikeInTurn(load *load, faults []fault, records, perSecond int, f
 
 	stop()
 	j.awaitCaughtUp()
-	victim.Stop()
-	other.Stop()
+	victim.Stop().WantCertain()
+	other.Stop().WantCertain()
 }

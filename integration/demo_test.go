@@ -2,6 +2,7 @@ package integration
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 )
 
@@ -11,5 +12,8 @@ func TestDemo(t *testing.T) {
 	out := launch(t, binaries.Checked, "demo").WantSuccess().Stdout()
 	if !regexp.MustCompile(`(^|\s)` + verdict).MatchString(out) {
 		t.Errorf("stdout lacks %q", verdict)
+	}
+	if !strings.Contains(out, "kafka-go's ordinary Reader") {
+		t.Error("stdout does not say how the output was read")
 	}
 }

@@ -43,6 +43,15 @@ func tombstone(key string) *kgo.Record { return &kgo.Record{Key: []byte(key)} }
 // withoutID is a record that nothing remembers, so the output shows if it is read twice.
 func withoutID() *kgo.Record { return &kgo.Record{Key: []byte("without id"), Value: []byte("{}")} }
 
+// oversizedEvents are events that break smallLimit.
+func (spelt ids) oversizedEvents() []*kgo.Record {
+	records := spelt.events()
+	for _, record := range records {
+		oversized(record)
+	}
+	return records
+}
+
 // smallLimit is a max.message.bytes that only an oversized record breaks.
 const smallLimit = "5000"
 
@@ -77,7 +86,7 @@ func (j *job) createInputForAnyTime(partitions int) {
 	j.kafka.CreateTopic(j.input, partitions, config)
 }
 
-// wantOutput requires the committed output to be exactly these events. A record with no id is spelt "?".
+// wantOutput requires the output to be exactly these events. A record with no id is spelt "?".
 func (j *job) wantOutput(want ids) {
 	j.t.Helper()
 	if got := j.spellOutput(); !maps.Equal(got, want) {
@@ -87,18 +96,22 @@ func (j *job) wantOutput(want ids) {
 
 func (j *job) spellOutput() ids {
 	j.t.Helper()
-	got := ids{}
-	for _, record := range j.kafka.Read(j.output) {
+	lists := map[int32][]string{}
+	for _, record := range j.read(j.output) {
 		var event struct{ ID string }
 		if json.Unmarshal(record.Value, &event) != nil || event.ID == "" {
 			event.ID = "?"
 		}
-		got[record.Partition] = strings.TrimSpace(got[record.Partition] + " " + event.ID)
+		lists[record.Partition] = append(lists[record.Partition], event.ID)
+	}
+	got := ids{}
+	for partition, list := range lists {
+		got[partition] = strings.Join(list, " ")
 	}
 	return got
 }
 
-// wantNothingWritten requires that a refused run wrote no record to the output, not even an aborted one.
+// wantNothingWritten requires that a refused run wrote no record to the output.
 func (j *job) wantNothingWritten() {
 	j.t.Helper()
 	if j.kafka.HasTopic(j.output) {

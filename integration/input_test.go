@@ -49,7 +49,7 @@ func TestInputWithBrokerTimestamps(t *testing.T) {
 	}
 	j.kafka.Produce(j.input, events...)
 	j.runToEnd()
-	if got, want := describe(j.kafka.Read(j.output)), describe(j.kafka.Read(j.input)[:2]); got != want {
+	if got, want := describe(j.read(j.output)), describe(j.kafka.Read(j.input)[:2]); got != want {
 		t.Errorf("the output is\n%swant\n%s", got, want)
 	}
 }

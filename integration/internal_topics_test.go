@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kdedup/kdedup/integration/internal/cluster"
 	"github.com/kdedup/kdedup/integration/internal/statedir"
@@ -83,7 +82,6 @@ func TestLogTrimmedFromOutsideStopsTheRun(t *testing.T) {
 	inBothScopes(t, func(t *testing.T, j *job) {
 		j.createInput(1, ids{0: "a b"})
 		j.runToEnd()
-		j.kafka.AwaitStable(j.log)
 		j.kafka.DeleteRecords(j.log, 0, j.kafka.Ends(j.log)[0])
 		statedir.Lose(t, j.stateDir)
 		j.send(ids{0: "a"})
@@ -94,13 +92,8 @@ func TestLogTrimmedFromOutsideStopsTheRun(t *testing.T) {
 
 func TestALogThatRefusesTheMembersClockIsExplained(t *testing.T) {
 	t.Parallel()
-	lossy := startLossy(t)
-	j := newJobOn(t, lossy.ListenAddrs())
+	j, lossy := newLossyJob(t)
 	j.createInput(1, ids{0: "a"})
-	lossy.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		lossy.KeepControl()
-		refused := kmsg.ProduceResponseTopic{Topic: j.log, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.InvalidTimestamp.Code}}}
-		return &kmsg.ProduceResponse{Version: request.GetVersion(), Topics: []kmsg.ProduceResponseTopic{refused}}, nil, true
-	})
+	lossy.Fault(refusedWrites(j.log, kerr.InvalidTimestamp))
 	j.start().WantFailure(j.log, "this machine's time", "message.timestamp.type=LogAppendTime")
 }

@@ -27,6 +27,9 @@ type job struct {
 	scope    workload.Scope
 	stateDir string
 	members  []*process.Process
+
+	// transactionsEnd is where others' transactions end, in each destination that may hold any.
+	transactionsEnd map[string]cluster.Offsets
 }
 
 // newJob names topics that no other test uses, on the shared broker. It creates none.
@@ -42,6 +45,11 @@ func newJobOn(t *testing.T, brokers []string) *job {
 	j.group = "kdedup-" + j.input + "-" + j.output
 	j.log, j.inbox = j.group+".kdedup-log", j.group+".kdedup-inbox"
 	t.Cleanup(func() { j.kafka.DeleteTopics(j.input, j.output, j.log, j.inbox, j.duplicates, j.deadLetters) })
+	t.Cleanup(func() {
+		if !t.Failed() && !t.Skipped() { // which may have left the broker halted, or an old program's transactions
+			j.wantPlainBatches()
+		}
+	})
 	return j
 }
 
@@ -163,8 +171,13 @@ func (j *job) awaitMembers(group string, count int) {
 // awaitReady waits until a member has begun to work.
 func (j *job) awaitReady(member *process.Process) {
 	j.t.Helper()
-	j.await("a member to be ready", func() error {
-		if member.Logged(`msg="lanes ready"`) == 0 {
+	j.awaitLogged(member, `msg="lanes ready"`)
+}
+
+func (j *job) awaitLogged(member *process.Process, text string) {
+	j.t.Helper()
+	j.await("a member to log "+text, func() error {
+		if member.Logged(text) == 0 {
 			return fmt.Errorf("it has logged %q", member.Log())
 		}
 		return nil

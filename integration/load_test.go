@@ -23,6 +23,10 @@ type load struct {
 func (j *job) newLoad(spec workload.Spec) *load {
 	j.t.Helper()
 	spec.ValueSize = cmp.Or(spec.ValueSize, workload.MinValueSize)
+	if spec.Start.IsZero() && spec.Step == 0 {
+		// Records over an hour old would make every successor of a killed member wait 15 s.
+		spec.Start = time.Now().Add(-20 * time.Minute)
+	}
 	w, err := workload.Open(patient(j.t), j.brokers, j.input, spec)
 	check(j.t, err)
 	j.t.Cleanup(w.Close)
@@ -57,7 +61,9 @@ func (l *load) flow(perSecond int) (stop func()) {
 func (l *load) report() workload.Report {
 	j := l.job
 	j.t.Helper()
-	rules := workload.Rules{Scope: cmp.Or(j.scope, workload.TopicScope), Window: l.window}
+	rules := workload.Rules{
+		Scope: cmp.Or(j.scope, workload.TopicScope), Window: l.window, ReadCommitted: j.transactionsEnd[j.output] != nil,
+	}
 	report, err := l.workload.Check(patient(j.t), j.output, rules)
 	check(j.t, err)
 	return report

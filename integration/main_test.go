@@ -18,6 +18,7 @@ import (
 
 // Set once by TestMain.
 var (
+	buildDir string
 	binaries process.Binaries
 	brokers  []string
 	onKfake  bool
@@ -39,12 +40,12 @@ func runTests(m *testing.M) (err error) {
 	}
 	flag.Parse()
 
-	dir, err := os.MkdirTemp("", "kdedup-integration")
+	buildDir, err = os.MkdirTemp("", "kdedup-integration")
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if binaries, err = process.Build(dir); err != nil {
+	defer func() { err = errors.Join(err, os.RemoveAll(buildDir)) }()
+	if binaries, err = process.Build(buildDir); err != nil {
 		return err
 	}
 

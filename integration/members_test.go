@@ -74,7 +74,7 @@ func TestSIGTERMStopsCleanly(t *testing.T) {
 		if member.Logged("level=ERROR") > 0 {
 			t.Error("the member logged an error")
 		}
-		if delivered := len(j.kafka.Read(j.output)); kept != delivered {
+		if delivered := len(j.read(j.output)); kept != delivered {
 			t.Errorf("the summary says %d kept, but the output has %d", kept, delivered)
 		}
 		j.runToEnd()

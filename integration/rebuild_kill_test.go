@@ -31,7 +31,7 @@ func atEachWrite(t *testing.T, test func(j *job, killRebuild func(flags ...strin
 		})
 	}
 	if write <= 3 && !t.Failed() {
-		t.Errorf("the rebuild was killed %d times, but even one transaction has three writes", write-1)
+		t.Errorf("the rebuild was killed %d times, but it writes at least a barrier, a mark and a snapshot", write-1)
 	}
 }
 
@@ -132,7 +132,7 @@ func TestRebuildStoppedWhileReading(t *testing.T) {
 			j.createInput(2, ids{0: "a b", 1: "c"})
 			j.runToEnd()
 			j.send(ids{0: "c d"})
-			end := j.kafka.Begin(j.output, ids{1: "aborted"}.events()...)
+			end := j.beginInOutput(ids{1: "aborted"})
 			rebuild := j.startRebuild()
 			j.awaitMembers(j.group, 1)
 			stop(rebuild)

@@ -176,7 +176,7 @@ func TestRebuildRemembersOnlyWhatWasDelivered(t *testing.T) {
 		j.createInput(1, ids{0: "a skipped"})
 		j.kafka.Produce(j.input, withoutID())
 		j.runToEnd("--skip", "0:1")
-		j.kafka.Begin(j.output, ids{0: "aborted"}.events()...)(kgo.TryAbort)
+		j.beginInOutput(ids{0: "aborted"})(kgo.TryAbort)
 		if got := j.rebuild(); got.Records != 2 || got.IDs != 1 {
 			t.Errorf("the result is %+v, want 2 records and 1 id", got)
 		}
@@ -324,7 +324,6 @@ func TestRebuildRefusesAWindowItCannotCover(t *testing.T) {
 			j := newJob(t)
 			j.createInput(1, ids{0: "a b"})
 			j.runToEnd()
-			j.kafka.AwaitStable(j.output)
 			c.spoil(j)
 			j.startRebuild().WantFailure(j.output, "--accept-partial")
 			j.send(ids{0: "a c"})
@@ -374,7 +373,7 @@ func TestRebuildWaitsForOpenTransactionsAndKeepsOthersOut(t *testing.T) {
 	j := newJob(t)
 	j.createInput(1, ids{0: "a"})
 	j.runToEnd()
-	end := j.kafka.Begin(j.output, ids{0: "open"}.events()...)
+	end := j.beginInOutput(ids{0: "open"})
 	j.send(ids{0: "behind"})
 	j.runToEnd()
 

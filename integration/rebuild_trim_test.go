@@ -13,19 +13,23 @@ import (
 
 // forgetfulJob is on a broker that acknowledges trims and, until remember is called, forgets them.
 func forgetfulJob(t *testing.T) (j *job, remember func()) {
-	lossy := startLossy(t)
+	j, lossy := newLossyJob(t)
 	var remembers atomic.Bool
 	lossy.ControlKey(kmsg.DeleteRecords.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		lossy.KeepControl()
 		if r, ok := request.(*kmsg.DeleteRecordsRequest); ok && !remembers.Load() {
-			r.Topics[0].Partitions[0].Offset = 0
+			for _, topic := range r.Topics {
+				for i := range topic.Partitions {
+					topic.Partitions[i].Offset = 0
+				}
+			}
 		}
 		return nil, nil, false
 	})
-	return newJobOn(t, lossy.ListenAddrs()), func() { remembers.Store(true) }
+	return j, func() { remembers.Store(true) }
 }
 
-func TestAnEpochThatComesBackIsPassedOver(t *testing.T) {
+func TestAnIncarnationThatComesBackIsPassedOver(t *testing.T) {
 	t.Parallel()
 	for name, meanwhile := range map[string]func(*job){
 		"as it is":   func(*job) {},
@@ -52,7 +56,7 @@ func TestAnEpochThatComesBackIsPassedOver(t *testing.T) {
 			remember()
 			member := j.start("--window", "forever")
 			j.awaitCaughtUp()
-			j.await("the old epochs to be trimmed again", func() error {
+			j.await("the old incarnations to be trimmed again", func() error {
 				if starts := j.kafka.Starts(j.log); slices.Contains([]int64{starts[0], starts[1]}, 0) {
 					return fmt.Errorf("the logs begin at %v", starts)
 				}

@@ -102,7 +102,7 @@ func (s *story) tell(t *testing.T, command string, wrongIDs []string) {
 	j.createInputForAnyTime(1)
 	j.kafka.Produce(j.input, s.sent...)
 	j.follow(command)
-	if got, want := spellRecords(j.kafka.Read(j.output)), spellRecords(s.kept); got != want {
+	if got, want := spellRecords(j.read(j.output)), spellRecords(s.kept); got != want {
 		t.Fatalf("the output is\n%s\nwant\n%s", got, want)
 	}
 	for _, flags := range wrongIDs {

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -20,8 +19,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kdedup/kdedup/integration/internal/cluster"
 	"github.com/kdedup/kdedup/integration/internal/pki"
-	"github.com/kdedup/kdedup/integration/internal/process"
 )
 
 // mockRegistry serves the schemas of the records that real serializers have written.
@@ -86,7 +85,7 @@ func (r *mockRegistry) records(names ...string) (records []*kgo.Record) {
 func (j *job) wantOutputKeys(want ...string) {
 	j.t.Helper()
 	var keys []string
-	for _, record := range j.kafka.Read(j.output) {
+	for _, record := range j.read(j.output) {
 		keys = append(keys, string(record.Key))
 	}
 	if !slices.Equal(keys, want) {
@@ -135,19 +134,13 @@ func TestEveryCommandReadsIDsBySchema(t *testing.T) {
 	}
 }
 
+const waitingForRegistry = "waiting for the Schema Registry"
+
 func TestARegistryOutageIsWaitedFor(t *testing.T) {
 	t.Parallel()
 	j, r := newJob(t), startRegistry(t)
 	flags := []string{"--registry-url", strings.Replace(r.URL, "//", "//u:hunter2@", 1), "--id", "avro:id,proto:id", "--no-id", "dead-letter", "--dead-letter", j.deadLetters}
 	r.authorization = "Basic dTpodW50ZXIy"
-	awaitWaiting := func(member *process.Process) {
-		j.await("a warning", func() error {
-			if member.Logged("waiting for the Schema Registry") == 0 {
-				return fmt.Errorf("it has logged %q", member.Log())
-			}
-			return nil
-		})
-	}
 	j.kafka.CreateTopic(j.input, 1, nil)
 	j.kafka.Produce(j.input, r.records("avro v1")...)
 	member := j.start(flags...)
@@ -157,18 +150,45 @@ func TestARegistryOutageIsWaitedFor(t *testing.T) {
 	j.kafka.Produce(j.input, r.records("avro v1")...)
 	j.awaitCaughtUp() // on the schema that it has
 	j.kafka.Produce(j.input, r.records("proto v2", "proto other")...)
-	awaitWaiting(member)
+	j.awaitLogged(member, waitingForRegistry)
 	member.Stop()
 	j.wantOutputKeys("avro v1")
 
 	member = j.start(flags...)
-	awaitWaiting(member)
+	j.awaitLogged(member, waitingForRegistry)
 	r.away.Store(false)
 	j.awaitCaughtUp()
 	if s := member.Stop().Summary(); s.Dropped != 1 || s.Kept != 1 || member.Logged("hunter2") > 0 {
 		t.Errorf("the summary is %+v, want 1 kept and 1 dropped, and no password in the log", s)
 	}
 	j.wantOutputKeys("avro v1", "proto other")
+}
+
+func TestAPartitionThatWaitsForTheRegistryHoldsUpNoOther(t *testing.T) {
+	inBothScopes(t, func(t *testing.T, j *job) {
+		r := startRegistry(t)
+		send := func(partition int32, name string) {
+			record := r.records(name)[0]
+			record.Partition = partition
+			j.kafka.Produce(j.input, record)
+		}
+		j.program = append([]string{"env", "GOMAXPROCS=1"}, j.program...)
+		j.kafka.CreateTopic(j.input, 3, nil)
+		send(2, "avro v1")
+		member := j.start("--registry-url", r.URL, "--id", "avro:id,proto:id", "--lanes", "1")
+		j.awaitCaughtUp()
+
+		r.away.Store(true)
+		send(0, "proto other")
+		j.awaitLogged(member, waitingForRegistry)
+		send(2, "avro v1")
+		j.awaitCommitted(cluster.Offsets{2: 2})
+		j.wantOutputKeys("avro v1")
+
+		r.away.Store(false)
+		j.awaitCaughtUp()
+		j.wantOutputKeys("proto other", "avro v1")
+	})
 }
 
 func TestAnUnknownSchemaStopsTheRun(t *testing.T) {

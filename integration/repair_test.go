@@ -65,7 +65,7 @@ func TestRepairDeliversOnlyWhatIsMissing(t *testing.T) {
 		j.kafka.Produce(j.input, tombstone("old"))
 		j.runToEnd(byCustomer...)
 		j.wantOutput(ids{0: "a c ? ? ?"})
-		input, before := j.kafka.Read(j.input), j.kafka.Read(j.output)
+		input, before := j.kafka.Read(j.input), j.read(j.output)
 
 		j.startRepair("earliest").WantSuccess()
 		// Past the old position, such records are new again.
@@ -75,7 +75,7 @@ func TestRepairDeliversOnlyWhatIsMissing(t *testing.T) {
 			t.Errorf("the summary is %+v, want 2 repaired", s)
 		}
 		want := slices.Concat(before, []*kgo.Record{input[1], input[6], later[0], later[2], later[3]})
-		if got, want := describe(j.kafka.Read(j.output)), describe(want); got != want {
+		if got, want := describe(j.read(j.output)), describe(want); got != want {
 			t.Errorf("the output is\n%swant\n%s", got, want)
 		}
 	})
@@ -189,4 +189,17 @@ func TestRepairRefusals(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRepairWritesNoDeadLetterTwice(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.createInput(1, ids{0: "a"})
+	j.kafka.Produce(j.input, withoutID())
+	flags := []string{"--no-id", "dead-letter", "--dead-letter", j.deadLetters}
+	j.runToEnd(flags...)
+	j.rebuild("--repair-from", "earliest")
+	j.runToEnd(flags...)
+	j.wantOutput(ids{0: "a"})
+	j.wantSideTopic(j.deadLetters, map[string]note{"0:1": {reason: "no_id_missing"}})
 }

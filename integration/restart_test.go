@@ -2,9 +2,16 @@ package integration
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 	"github.com/kdedup/kdedup/integration/internal/process"
@@ -119,4 +126,57 @@ func TestStateDirectoryVanishesUnderAMember(t *testing.T) {
 		j.runToEnd()
 		load.wantExactlyOnce()
 	})
+}
+
+// manifestName is the file that makes a lane's checkpoint count.
+const manifestName = "store.kdedup-checkpoint"
+
+func (j *job) awaitCheckpoints(dirs ...string) {
+	j.t.Helper()
+	isManifest := func(file statedir.File) bool { return filepath.Base(file.Path) == manifestName }
+	for _, dir := range dirs {
+		j.await("a checkpoint", func() error {
+			if !slices.ContainsFunc(statedir.Files(j.t, dir), isManifest) {
+				return fmt.Errorf("%s has none", dir)
+			}
+			return nil
+		})
+	}
+}
+
+// Tombstones are logged ahead of the position, so a restart meets many that lie in its future.
+func TestHotKeysSetAndDeletedThroughARestart(t *testing.T) {
+	t.Parallel()
+	const rounds = 15_000
+	j := newJob(t)
+	j.program = []string{binaries.Fast}
+	members := j.startTwoMembers()
+	want := ids{0: "first", 1: "second"}
+	var records []*kgo.Record
+	for partition := range int32(2) {
+		id := fmt.Sprint("hot-", partition)
+		for range rounds {
+			deletion := &kgo.Record{Partition: partition, Key: []byte(id)}
+			records = append(append(records, ids{partition: id + " " + id}.events()...), deletion)
+		}
+		want[partition] += strings.Repeat(" "+id+" ?", rounds)
+	}
+
+	members[1].Pause()
+	logged := j.kafka.Ends(j.log).Sum() + j.kafka.Ends(j.inbox).Sum()
+	j.kafka.Produce(j.input, records...)
+	j.await("the other member to begin on them", func() error {
+		if j.kafka.Ends(j.log).Sum()+j.kafka.Ends(j.inbox).Sum() == logged {
+			return errors.New("it has written nothing")
+		}
+		return nil
+	})
+	for _, member := range members {
+		member.Kill()
+	}
+	j.kafka.Expel(j.group)
+	j.runToEnd().WantCertain()
+	if got := j.spellOutput(); !maps.Equal(got, want) {
+		t.Errorf("the output is not each key set and deleted %d times; it begins %.100q and %.100q", rounds, got[0], got[1])
+	}
 }

@@ -21,11 +21,12 @@ import (
 )
 
 // documentedRights reads the table of ACLs in the manual, so that the tests run with those and no others.
+// It leaves out the right to transactional ids, which only an upgrade needs.
 func (j *job) documentedRights() (rights []cluster.Right) {
 	manual, err := os.ReadFile("../docs/security.md")
 	check(j.t, err)
 	names := strings.NewReplacer("INPUT", j.input, "OUTPUT", j.output, "GROUP", j.group)
-	row := regexp.MustCompile("(?m)^\\| (Topic|Group|TransactionalId) `([A-Z.]+)`(, prefixed)? \\| ([A-Za-z, ]+) \\|")
+	row := regexp.MustCompile("(?m)^\\| (Topic|Group) `([A-Z.]+)`(, prefixed)? \\| ([A-Za-z, ]+) \\|")
 	for _, cells := range row.FindAllStringSubmatch(string(manual), -1) {
 		for operation := range strings.SplitSeq(cells[4], ", ") {
 			rights = append(rights, cluster.Right{Operation: operation, Resource: cells[1], Name: names.Replace(cells[2]), Prefixed: cells[3] != ""})
@@ -101,6 +102,7 @@ func TestSecuredCluster(t *testing.T) {
 			j.outliveSessions(flags)
 		},
 		"a renewed password": testRenewedPassword, "wrong credentials": testWrongCredentials, "missing rights": testMissingRights,
+		"unreadable destinations": testUnreadableDestinations, "an upgrade": testRightsOfAnUpgrade,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -130,7 +132,7 @@ func (j *job) useEveryCommand(user string, flags []string) {
 	}
 }
 
-// outliveSessions runs a member through several expiries, none of which may cost it a transaction or its generation.
+// outliveSessions runs a member through several expiries, none of which may cost it a write or its generation.
 func (j *job) outliveSessions(flags []string) {
 	load := j.newLoad(workload.Spec{Partitions: 2, Duplicates: 0.2})
 	stop := load.flow(200)
@@ -194,7 +196,6 @@ func testMissingRights(t *testing.T, j *job, v *vault) {
 		{"Create", "Topic", "out", "Create on that topic"},
 		{"Write", "Topic", "out", "Write on that topic"},
 		{"Read", "Group", "kdedup", "Read on the group"},
-		{"Write", "TransactionalId", "kdedup", "Write on the transactional ids"},
 	} {
 		j, name := newJobOn(t, j.brokers), fmt.Sprint("lacking", i)
 		j.createInput(1, ids{0: "a"})
@@ -207,4 +208,50 @@ func testMissingRights(t *testing.T, j *job, v *vault) {
 		j.kafka.Allow("CN="+name, rights...)
 		j.start(v.asClient(t, name)...).WantFailure("needs " + missing.want)
 	}
+}
+
+// The right is first used after a crash, which is too late to learn that it is missing. So the input here is empty.
+func testUnreadableDestinations(t *testing.T, j *job, v *vault) {
+	j.createInput(1, ids{})
+	isReadOnOutput := func(right cluster.Right) bool { return right.Operation == "Read" && right.Name == j.output }
+	rights := slices.DeleteFunc(j.documentedRights(), isReadOnOutput)
+	for _, topic := range []string{j.duplicates, j.deadLetters} {
+		for _, operation := range []string{"Write", "DescribeConfigs", "Create"} {
+			rights = append(rights, cluster.Right{Operation: operation, Resource: "Topic", Name: topic})
+		}
+	}
+	j.kafka.Allow("CN=blind", rights...)
+	flags := v.asClient(t, "blind")
+	for _, c := range []struct {
+		topic string
+		flags []string
+	}{
+		{j.output, nil},
+		{j.duplicates, []string{"--duplicates", j.duplicates}},
+		{j.deadLetters, []string{"--dead-letter", j.deadLetters, "--no-id", "dead-letter"}},
+	} {
+		flags = append(flags, c.flags...)
+		j.start(flags...).WantFailure(c.topic, "needs Read")
+		j.kafka.Allow("CN=blind", cluster.Right{Operation: "Read", Resource: "Topic", Name: c.topic})
+	}
+	j.send(ids{0: "a a"})
+	j.kafka.Produce(j.input, withoutID())
+	j.runToEnd(flags...)
+	j.wantOutput(ids{0: "a"})
+}
+
+// The old members' transactional ids are fenced once.
+func testRightsOfAnUpgrade(t *testing.T, j *job, v *vault) {
+	j.createInput(1, ids{0: "a"})
+	j.asVersion1(func() { j.runToEnd() })
+	j.send(ids{0: "a b"})
+	j.kafka.Allow("CN=plain", j.documentedRights()...)
+	j.start(v.asClient(t, "plain")...).WantFailure("needs Write on the transactional ids")
+
+	fence := cluster.Right{Operation: "Write", Resource: "TransactionalId", Name: j.group + ".", Prefixed: true}
+	j.kafka.Allow("CN=upgrader", append(j.documentedRights(), fence)...)
+	j.runToEnd(v.asClient(t, "upgrader")...)
+	j.send(ids{0: "b c"})
+	j.runToEnd(v.asClient(t, "plain")...)
+	j.wantOutput(ids{0: "a b c"})
 }

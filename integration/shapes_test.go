@@ -72,7 +72,7 @@ func TestBigBatchesWithNoDuplicate(t *testing.T) {
 			}
 			j.kafka.Produce(j.input, records...)
 			j.runToEnd(c.flags...)
-			if got, want := describe(j.kafka.Read(j.output)), describe(j.kafka.Read(j.input)[c.from:]); got != want {
+			if got, want := describe(j.read(j.output)), describe(j.kafka.Read(j.input)[c.from:]); got != want {
 				t.Errorf("the output differs from the input; they begin\n%.300s\n%.300s", got, want)
 			}
 		})
@@ -84,6 +84,7 @@ func wantCounted(t *testing.T, found workload.Report, members ...*process.Proces
 	t.Helper()
 	var read, kept, special int
 	for _, member := range members {
+		member.WantCertain()
 		s := member.Summary()
 		read += s.Read
 		kept += s.Kept

@@ -36,7 +36,7 @@ type note struct{ reason, kept string }
 func (j *job) readSideTopic(topic string) map[string]note {
 	j.t.Helper()
 	input, notes := j.readInput(), map[string]note{}
-	for _, record := range j.kafka.Read(topic) {
+	for _, record := range j.read(topic) {
 		added := map[string]string{}
 		record.Headers = slices.DeleteFunc(record.Headers, func(header kgo.RecordHeader) bool {
 			name, ours := strings.CutPrefix(header.Key, "kdedup.")
@@ -195,7 +195,7 @@ func TestSideTopicsAreExactThroughCrashes(t *testing.T) {
 
 	sequence := func(r *kgo.Record) int { seq, _ := workload.Sequence(r); return seq }
 	kept := map[string]int{} // the sequence number of each id's kept record
-	for _, record := range j.kafka.Read(j.output) {
+	for _, record := range j.read(j.output) {
 		if _, again := kept[string(record.Key)]; again {
 			t.Fatalf("the output repeats %s", record.Key)
 		}
@@ -226,18 +226,9 @@ func TestSideTopicsAreExactThroughCrashes(t *testing.T) {
 // So lanes on the other member have remembered their ids by the time they are refused.
 func (j *job) refuseBehindTwoMembers(flags ...string) (members []*process.Process) {
 	j.t.Helper()
-	j.createInput(2, ids{})
-	members = []*process.Process{j.start(flags...), j.start(flags...)}
-	j.awaitOwners(2)
-	j.send(ids{0: "first", 1: "second"})
-	j.awaitCaughtUp()
-
+	members = j.startTwoMembers(flags...)
 	j.kafka.Configure(j.output, "max.message.bytes", smallLimit)
-	refused := ids{0: "a b c d e f"}.events()
-	for _, record := range refused {
-		oversized(record)
-	}
-	j.kafka.Produce(j.input, refused...)
+	j.kafka.Produce(j.input, ids{0: "a b c d e f"}.oversizedEvents()...)
 	return members
 }
 

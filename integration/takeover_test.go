@@ -6,9 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/kdedup/kdedup/integration/internal/process"
 	"github.com/kdedup/kdedup/integration/internal/workload"
@@ -54,25 +56,43 @@ func (j *job) startStreams(jars, group string) *process.Process {
 }
 
 // killInTransaction leaves the output with records whose outcome is open until the broker times them out.
-func (j *job) killInTransaction(peer *process.Process) {
+// The writers' transactional ids begin with the group's name.
+func (j *job) killInTransaction(group string, writers ...*process.Process) {
 	j.t.Helper()
+	isOpen := func() bool {
+		ours := func(id string) bool { return strings.HasPrefix(id, group) }
+		return !j.kafka.Stable(j.output).Reached(j.kafka.Ends(j.output)) &&
+			slices.ContainsFunc(j.kafka.TransactionalIDs("Ongoing"), ours)
+	}
 	j.await("an open transaction in the output", func() error {
-		peer.Pause()
-		if j.kafka.Stable(j.output).Reached(j.kafka.Ends(j.output)) {
-			peer.Resume()
-			return errors.New("there is none")
+		for _, writer := range writers {
+			writer.Pause()
 		}
-		return nil
+		if isOpen() {
+			time.Sleep(200 * time.Millisecond) // a commit may have been on its way
+			if isOpen() {
+				return nil
+			}
+		}
+		for _, writer := range writers {
+			writer.Resume()
+		}
+		return errors.New("there is none")
 	})
-	peer.Kill()
+	for _, writer := range writers {
+		writer.Kill()
+	}
+	if !isOpen() {
+		j.t.Fatal("the transaction ended while its writer was paused")
+	}
 }
 
 func TestTakeoverFromKafkaStreams(t *testing.T) {
 	t.Parallel()
 	jars := needStreams(t)
-	for name, stop := range map[string]func(*job, *process.Process){
-		"SIGTERM": func(_ *job, peer *process.Process) { peer.Stop() },
-		"kill":    (*job).killInTransaction,
+	for name, stop := range map[string]func(j *job, group string, peer *process.Process){
+		"SIGTERM": func(_ *job, _ string, peer *process.Process) { peer.Stop() },
+		"kill":    func(j *job, group string, peer *process.Process) { j.killInTransaction(group, peer) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -99,10 +119,11 @@ func TestTakeoverFromKafkaStreams(t *testing.T) {
 			takeover := j.settings("--start", "group:"+group)
 			j.startRebuild(takeover...).WantFailure(group, "stop")
 
-			stop(j, peer)
+			stop(j, group, peer)
 			j.awaitMembers(group, 0)
+			j.excuseTransactions()
 			adopted := j.rebuild(takeover...)
-			if delivered := len(j.kafka.Read(j.output)); adopted.IDs != delivered {
+			if delivered := len(j.read(j.output)); adopted.IDs != delivered {
 				t.Errorf("the rebuild remembers %d ids, want the %d that the peer delivered", adopted.IDs, delivered)
 			}
 			member := j.start()

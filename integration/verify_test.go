@@ -167,7 +167,6 @@ func TestVerifyAfterRetention(t *testing.T) {
 	j.program = []string{binaries.Fast}
 	j.newLoad(workload.Spec{Seed: 53, Partitions: 3, Duplicates: 0.2, Scatter: true}).send(6000)
 	j.runToEnd()
-	j.kafka.AwaitStable(j.output)
 	j.kafka.DeleteRecords(j.input, 0, 500)
 	j.kafka.DeleteRecords(j.output, 1, 500)
 	j.kafka.DeleteRecords(j.input, 2, 300)

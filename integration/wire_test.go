@@ -3,9 +3,6 @@ package integration
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,113 +13,35 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/kdedup/kdedup/integration/internal/broker"
-	"github.com/kdedup/kdedup/integration/internal/workload"
 	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
-func startLossy(t *testing.T) *broker.Lossy {
-	t.Helper()
-	lossy, err := broker.StartLossy()
-	check(t, err)
-	t.Cleanup(lossy.Close)
-	return lossy
-}
-
-// This test always runs on kfake, since it must stand between the members and their brokers.
-func TestEachRequestAndResponseLost(t *testing.T) {
+// The coordinator's check of the generation is what keeps a zombie from moving the group's offsets back.
+func TestOffsetsAreCommittedAsAMember(t *testing.T) {
 	t.Parallel()
-	lossy := startLossy(t)
-	j := newJobOn(t, lossy.ListenAddrs())
-	load := j.newLoad(workload.Spec{Partitions: 4, Duplicates: 0.3, Scatter: true})
-	stop := load.flow(1000)
-	j.start()
-	j.start()
-	j.awaitOwners(2)
-
-	lose := func(key kmsg.Key, response bool) {
-		lost := lossy.LoseNext(key, response)
-		j.await(fmt.Sprintf("a %s to lose", key.Name()), func() error {
-			select {
-			case <-lost:
-				return nil
-			default:
-				return errors.New("none came")
-			}
-		})
-	}
-	for _, response := range []bool{false, true} {
-		for _, key := range []kmsg.Key{
-			kmsg.Fetch, kmsg.AddPartitionsToTxn, kmsg.Produce, kmsg.Produce, kmsg.Produce, kmsg.AddOffsetsToTxn,
-			kmsg.TxnOffsetCommit, kmsg.EndTxn, kmsg.Heartbeat, kmsg.Metadata, kmsg.OffsetFetch,
-		} {
-			lose(key, response)
-			j.awaitCaughtUp()
-		}
-		lose(kmsg.EndTxn, response)
-		lose(kmsg.InitProducerID, response)
-		lossy.ShufflePartitionLeaders()
-		j.awaitCaughtUp()
-	}
-	stop()
-	j.awaitCaughtUp()
-	for _, member := range j.members {
-		member.Stop()
-	}
-	load.wantExactlyOnce()
-}
-
-// A zombie is stopped only by the coordinator's check of its offsets, and by its own respect for the refusal.
-func TestACommitStandsOrFallsWithTheGeneration(t *testing.T) {
-	t.Parallel()
-	lossy := startLossy(t)
-	var mu sync.Mutex
-	var story []string
-	lossy.Control(func(request kmsg.Request) (response kmsg.Response, _ error, answered bool) {
-		lossy.KeepControl()
-		mu.Lock()
-		defer mu.Unlock()
-		switch r := request.(type) {
-		case *kmsg.TxnOffsetCommitRequest:
-			if r.Generation < 1 || r.MemberID == "" || len(r.Topics) == 0 {
-				t.Errorf("the coordinator would not check %+v", r)
-			}
-			if slices.Contains(story, "commit") && !slices.Contains(story, "refused") {
-				story = append(story, "refused")
-				return refuseOffsets(r), nil, true
-			}
-		case *kmsg.EndTxnRequest:
-			story = append(story, map[bool]string{true: "commit", false: "abort"}[r.Commit])
-		case *kmsg.InitProducerIDRequest:
-			if r.TransactionalID != nil {
-				story = append(story, "fence")
-			}
-		case *kmsg.JoinGroupRequest:
-			story = append(story, "join")
+	j, lossy, member := newJobWithAMember(t)
+	lossy.ControlKey(kmsg.OffsetCommit.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if r, ok := request.(*kmsg.OffsetCommitRequest); ok && (r.Generation < 1 || r.MemberID == "") {
+			t.Errorf("the coordinator would not check %+v", r)
 		}
 		return nil, nil, false
 	})
-	j := newJobOn(t, lossy.ListenAddrs())
-	j.createInput(1, ids{0: "a b a"})
-	j.runToEnd()
-	j.wantOutput(ids{0: "a b"})
-	mu.Lock()
-	defer mu.Unlock()
-	got := strings.Join(slices.Compact(story), " ")
-	if want := "join fence commit refused abort join fence commit"; got != want {
-		t.Errorf("the member's requests were\n%s, want\n%s", got, want)
-	}
+	refusal := lossy.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}, Err: kerr.IllegalGeneration})
+	j.send(ids{0: "a b a"})
+	j.awaitHits(refusal, 1)
+	j.awaitCaughtUp()
+	member.Stop().WantCertain()
+	j.wantOutput(ids{0: "first a b"})
 }
 
-func refuseOffsets(request *kmsg.TxnOffsetCommitRequest) kmsg.Response {
-	response := &kmsg.TxnOffsetCommitResponse{Version: request.Version}
-	for _, topic := range request.Topics {
-		refused := kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic}
-		for _, p := range topic.Partitions {
-			refused.Partitions = append(refused.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: kerr.IllegalGeneration.Code})
-		}
-		response.Topics = append(response.Topics, refused)
-	}
-	return response
+// Delivery rests on the broker's check of sequences, so one that merely accepts them must not be used.
+func TestABrokerThatIgnoresSequencesIsRefused(t *testing.T) {
+	t.Parallel()
+	j, lossy := newLossyJob(t)
+	j.createInput(1, ids{0: "a"})
+	lossy.IgnoreSequences()
+	j.start().WantFailure("broker", "sequence")
+	j.wantNothingWritten()
 }
 
 func TestARefusedFetchIsSurvived(t *testing.T) {
@@ -134,8 +53,7 @@ func TestARefusedFetchIsSurvived(t *testing.T) {
 	} {
 		t.Run(refusal.Message, func(t *testing.T) {
 			t.Parallel()
-			lossy := startLossy(t)
-			j := newJobOn(t, lossy.ListenAddrs())
+			j, lossy := newLossyJob(t)
 			j.createInput(1, ids{0: "a"})
 			member := j.start()
 			j.awaitCaughtUp()
@@ -180,8 +98,7 @@ func TestATopicWithNoIDIsFetchedByName(t *testing.T) {
 // A coordinator can expire a member, and lose its place before it has stored that. Its successor still counts the old id.
 func TestAMemberGivesUpTheIDThatWasDisowned(t *testing.T) {
 	t.Parallel()
-	lossy := startLossy(t)
-	j := newJobOn(t, lossy.ListenAddrs())
+	j, lossy := newLossyJob(t)
 	j.createInput(1, ids{0: "a"})
 	member := j.start("--session-timeout", "5m")
 	j.awaitCaughtUp()
@@ -219,38 +136,35 @@ func TestAMemberGivesUpTheIDThatWasDisowned(t *testing.T) {
 }
 
 // Were the member to come back under a new id, the whole group would wait a session timeout for the old one.
-func TestAMemberKeepsItsSeatThroughALostJoin(t *testing.T) {
+func TestAMemberKeepsItsIDThroughALostJoin(t *testing.T) {
 	t.Parallel()
 	for _, key := range []kmsg.Key{kmsg.JoinGroup, kmsg.SyncGroup} {
-		lossy := startLossy(t)
+		j, lossy := newLossyJob(t)
 		var mu sync.Mutex
-		seats := map[string]bool{}
+		memberIDs := map[string]bool{}
 		lossy.ControlKey(kmsg.SyncGroup.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 			mu.Lock()
 			defer mu.Unlock()
 			if r, ok := request.(*kmsg.SyncGroupRequest); ok {
-				seats[r.MemberID] = true
+				memberIDs[r.MemberID] = true
 			}
 			return nil, nil, false
 		})
-		j := newJobOn(t, lossy.ListenAddrs())
 		j.createInput(1, ids{0: "a"})
 		member := j.start()
 		j.awaitCaughtUp()
-		lost := lossy.LoseNext(key, true)
+		lost := lossy.LoseNext(broker.Kind(key), broker.Response)
 		j.kafka.GrowTopic(j.input, 2) // which makes it join again
 		j.send(ids{1: "a b"})
 		j.awaitCaughtUp()
 		member.Stop()
 		j.wantOutput(ids{0: "a", 1: "b"})
-		select {
-		case <-lost:
-		default:
+		if !closed(lost) {
 			t.Errorf("no %s came to be lost", key.Name())
 		}
 		mu.Lock()
-		if len(seats) != 1 {
-			t.Errorf("after a lost %s the member had the ids %v, want one", key.Name(), seats)
+		if len(memberIDs) != 1 {
+			t.Errorf("after a lost %s the member had the ids %v, want one", key.Name(), memberIDs)
 		}
 		mu.Unlock()
 	}

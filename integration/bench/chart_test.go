@@ -8,14 +8,14 @@ import (
 )
 
 func TestChartDrawsTheTableThatShapesPrints(t *testing.T) {
-	results := newTable(baseline)
+	results := newTable(streams)
 	document := func() string {
 		table := markdown.Table{shapesHeading, shape{title: "a < b"}.row(results)}
 		return "| Other |\n|---|\n| 1 |\n\n" + table.String() + "\n| Later |\n"
 	}
 	add := func(name string, rate float64) { results.add(name, []figure{rateRow: {value: rate}, cpuRow: {}}) }
 	add(topicScope, 600_000)
-	add(baseline, 150_000)
+	add(streams, 150_000)
 	if _, err := drawChart(document()); err == nil {
 		t.Error("drew a table that lacks a rate")
 	}

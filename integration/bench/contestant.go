@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -28,22 +29,47 @@ type contestant struct {
 	program program
 	scope   workload.Scope
 	members int
+	// baseline is set for a kdedup that is run from --baseline.
+	baseline bool
 }
+
+// transactional reports whether the output may hold transactions, and so must be read read_committed.
+// An earlier kdedup's does.
+func (c contestant) transactional() bool { return c.program != kdedupProgram || c.baseline }
 
 func (c contestant) loneKdedup() bool { return c.program == kdedupProgram && c.members == 1 }
 
 const (
 	topicScope = "kdedup-topic"
-	baseline   = "streams" // the others are compared with it
+	streams    = "streams" // the others are compared with it
 	plainCopy  = "copy"
 )
 
 var contestants = map[string]contestant{
-	"kdedup-partition": {kdedupProgram, workload.PartitionScope, 1},
-	topicScope:         {kdedupProgram, workload.TopicScope, 1},
-	"kdedup-topic-3":   {kdedupProgram, workload.TopicScope, 3},
-	baseline:           {streamsProgram, workload.PartitionScope, 1},
-	plainCopy:          {copyProgram, workload.TopicScope, 1},
+	"kdedup-partition": {program: kdedupProgram, scope: workload.PartitionScope, members: 1},
+	topicScope:         {program: kdedupProgram, scope: workload.TopicScope, members: 1},
+	"kdedup-topic-3":   {program: kdedupProgram, scope: workload.TopicScope, members: 3},
+	streams:            {program: streamsProgram, scope: workload.PartitionScope, members: 1},
+	plainCopy:          {program: copyProgram, scope: workload.TopicScope, members: 1},
+}
+
+// lineUp yields the contestants by their columns' names. With --baseline, each kdedup is followed by its twin.
+func (o *options) lineUp() iter.Seq2[string, contestant] {
+	return func(yield func(string, contestant) bool) {
+		for _, name := range o.Contestants {
+			c := contestants[name]
+			if !yield(name, c) {
+				return
+			}
+			if o.Baseline == "" || c.program != kdedupProgram {
+				continue
+			}
+			c.baseline = true
+			if !yield(strings.Replace(name, "kdedup", "baseline", 1), c) {
+				return
+			}
+		}
+	}
 }
 
 // build compiles the programs that will run, so that no trial pays for it.
@@ -115,7 +141,8 @@ func (t *trial) stateTopic() string {
 
 // check holds the output to the contract. The copy must instead deliver every record.
 func (t *trial) check(ctx context.Context) (workload.Report, error) {
-	report, err := t.input.CheckUpTo(ctx, t.outputTopic(), workload.Rules{Scope: t.scope, Window: window}, t.handled)
+	rules := workload.Rules{Scope: t.scope, Window: window, ReadCommitted: t.transactional()}
+	report, err := t.input.CheckUpTo(ctx, t.outputTopic(), rules, t.handled)
 	if err != nil {
 		return report, err
 	}

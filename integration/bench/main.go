@@ -36,7 +36,7 @@ import (
 type commandLine struct {
 	Drain      drain      `cmd:"" default:"withargs" set:"records=8000000" set:"stretch=10s" set:"commit=1s" set:"contestants=kdedup-partition,kdedup-topic,kdedup-topic-3,streams,copy" help:"Drain a full topic: records/s, CPU per record and peak memory (the default)."`
 	Shapes     shapes     `cmd:"" set:"records=4000000" set:"commit=1s" set:"contestants=kdedup-topic,streams,copy" help:"Drain workloads that each differ from the standard one in one thing."`
-	Latency    latency    `cmd:"" set:"contestants=kdedup-topic,streams,copy" help:"Delay from producer to read_committed consumer at a steady rate."`
+	Latency    latency    `cmd:"" set:"contestants=kdedup-topic,streams,copy" help:"Delay from producer to consumer at a steady rate, and the growth of the state topic."`
 	Pause      pause      `cmd:"" set:"records=20000000" set:"size=100" help:"Longest pause of the output when a member is added, and in a rolling restart."`
 	Cost       cost       `cmd:"" set:"records=20000000" set:"size=100" help:"Memory, disk and Kafka storage per id."`
 	Recovery   recovery   `cmd:"" set:"records=5100000" set:"size=100" set:"contestants=kdedup-topic,streams" help:"Time from a start to new output, with the disk kept and lost."`

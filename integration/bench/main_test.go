@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/alecthomas/kong"
@@ -21,5 +23,16 @@ func TestEveryScenarioHasValidDefaults(t *testing.T) {
 				t.Errorf("%s: no contestant is called %s", name, contestant)
 			}
 		}
+	}
+}
+
+func TestABaselineRunsBesideEachKdedup(t *testing.T) {
+	o := options{Contestants: []string{"kdedup-topic-3", streams}, Baseline: "old"}
+	var got []string
+	for name, c := range o.lineUp() {
+		got = append(got, fmt.Sprint(name, " ", c.members, " ", c.transactional()))
+	}
+	if want := []string{"kdedup-topic-3 3 false", "baseline-topic-3 3 true", "streams 1 true"}; !slices.Equal(got, want) {
+		t.Errorf("the line-up is %q, want %q", got, want)
 	}
 }

@@ -16,6 +16,7 @@ type options struct {
 	Brokers        []string      `placeholder:"HOST:PORT" help:"Use this cluster instead of starting a broker."`
 	Port           int           `default:"39092" help:"Port of the broker to start; its controller takes this plus 10."`
 	Binary         string        `type:"existingfile" help:"Measure this kdedup instead of building one. It inherits KDEDUP_* variables."`
+	Baseline       string        `type:"existingfile" help:"Also measure this other kdedup, beside each kdedup contestant. Its output is read read_committed."`
 	CommitInterval time.Duration `default:"${commit}" help:"Commit interval of streams and copy. kdedup keeps its defaults."`
 	StreamsSetting []string      `placeholder:"NAME=VALUE" sep:"none" help:"Override a setting of Kafka Streams."`
 	Timeout        time.Duration `default:"30m" help:"Give up on a trial after this long."`
@@ -56,6 +57,9 @@ func (o *options) wantIDsHeld() error {
 
 // wantOneMember is for the commands that follow one kdedup through one long trial.
 func (o *options) wantOneMember() error {
+	if o.Baseline != "" {
+		return errors.New("this command follows one kdedup: leave out --baseline")
+	}
 	if len(o.Contestants) != 1 || o.Rounds != 1 || !contestants[o.Contestants[0]].loneKdedup() {
 		return errors.New("this command takes one round of either kdedup-topic or kdedup-partition")
 	}

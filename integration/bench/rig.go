@@ -90,11 +90,11 @@ func (r *rig) compare(ctx context.Context, s scenario) (*table, error) {
 		return nil, err
 	}
 	// Rounds are the outer loop, so that a slow spell of the machine hits everyone.
-	results := newTable(baseline)
+	results := newTable(streams)
 	for round := range r.Rounds {
-		for _, name := range r.Contestants {
+		for name, c := range r.lineUp() {
 			slog.Info("measuring", "contestant", name, "round", round+1)
-			err := r.checkedTrial(ctx, contestants[name], func(ctx context.Context, t *trial) error {
+			err := r.checkedTrial(ctx, c, func(ctx context.Context, t *trial) error {
 				figures, err := s.measure(ctx, t)
 				results.add(name, figures)
 				return err
@@ -133,6 +133,9 @@ func (r *rig) withTrial(ctx context.Context, c contestant, use func(context.Cont
 	defer cancel()
 	r.trials++
 	t := &trial{rig: r, contestant: c, binary: r.Binary, group: fmt.Sprintf("%s%d-group", r.prefix, r.trials)}
+	if c.baseline {
+		t.binary = r.Baseline
+	}
 	defer func() { err = errors.Join(err, t.close(ctx)) }()
 	if err := workload.CreateTopic(ctx, r.Brokers, t.outputTopic(), r.Partitions); err != nil {
 		return err

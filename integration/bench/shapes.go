@@ -60,9 +60,9 @@ func (s *shapes) Validate() error {
 			return fmt.Errorf("no shape is called %q: pick from %s", name, strings.Join(shapeNames(), ", "))
 		}
 	}
-	for _, name := range s.Contestants {
-		if name != topicScope && name != baseline && name != plainCopy {
-			return errors.New("shapes has columns for kdedup-topic, streams and copy only")
+	for name := range s.lineUp() {
+		if name != topicScope && name != streams && name != plainCopy {
+			return errors.New("shapes has columns for kdedup-topic, streams and copy only, and none for --baseline")
 		}
 	}
 	return nil
@@ -96,10 +96,10 @@ func (s shape) applyTo(o options) options {
 
 func (s shape) row(results *table) []string {
 	cells, cpu := []string{s.title}, []string{}
-	for _, name := range []string{topicScope, baseline, plainCopy} {
+	for _, name := range []string{topicScope, streams, plainCopy} {
 		cells = append(cells, formatNumber(results.median(name, rateRow), 0))
 		cpu = append(cpu, formatNumber(results.median(name, cpuRow), 1))
 	}
 	times := func(peer string) float64 { return results.median(topicScope, rateRow) / results.median(peer, rateRow) }
-	return append(cells, formatNumber(times(baseline), 1), formatNumber(times(plainCopy), 2), strings.Join(cpu, " / "))
+	return append(cells, formatNumber(times(streams), 1), formatNumber(times(plainCopy), 2), strings.Join(cpu, " / "))
 }

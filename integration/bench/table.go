@@ -19,7 +19,7 @@ type figure struct {
 	name     string
 	value    float64 // NaN if it could not be measured
 	decimals int
-	compared bool // also shown as a multiple of the baseline's
+	compared bool // also shown as a multiple of the reference's
 }
 
 func seconds(name string, d time.Duration) figure {
@@ -51,13 +51,13 @@ func quantile(values []float64, q float64) float64 {
 
 // table has a column for each contestant or condition, and a row for each figure.
 type table struct {
-	baseline string // the column that the others are compared with, if it is there
-	columns  []string
-	rounds   map[string][][]figure
+	reference string // the column that the others are compared with, if it is there
+	columns   []string
+	rounds    map[string][][]figure
 }
 
-func newTable(baseline string) *table {
-	return &table{baseline: baseline, rounds: map[string][][]figure{}}
+func newTable(reference string) *table {
+	return &table{reference: reference, rounds: map[string][][]figure{}}
 }
 
 // add takes one round's figures, and logs them, so that a later failure does not lose them.
@@ -89,8 +89,8 @@ func (t *table) markdown() markdown.Table {
 	}
 	for row, f := range t.rounds[t.columns[0]][0] {
 		addRow(f.name, f.decimals, func(column string) float64 { return t.median(column, row) })
-		if f.compared && t.rounds[t.baseline] != nil {
-			addRow("  × "+t.baseline, 3, func(column string) float64 { return t.median(column, row) / t.median(t.baseline, row) })
+		if f.compared && t.rounds[t.reference] != nil {
+			addRow("  × "+t.reference, 3, func(column string) float64 { return t.median(column, row) / t.median(t.reference, row) })
 		}
 	}
 	return rows

@@ -6,10 +6,10 @@ import (
 )
 
 func TestTableGivesMediansAndRatios(t *testing.T) {
-	results := newTable(baseline)
+	results := newTable(streams)
 	for round, speed := range []float64{900, 300, 400} {
 		results.add("copy", []figure{{name: "speed", value: speed, compared: true}, {name: "cpu", value: math.NaN()}})
-		results.add(baseline, []figure{{name: "speed", value: 100, compared: true}, {name: "cpu", value: float64(round)}})
+		results.add(streams, []figure{{name: "speed", value: 100, compared: true}, {name: "cpu", value: float64(round)}})
 	}
 	const want = `
 |  | copy | streams |

@@ -31,9 +31,9 @@ func (*tools) measure(ctx context.Context, t *trial) (figures []figure, err erro
 	var runRate float64
 	for _, command := range [][]string{
 		append(t.command(stateDir), "--until-end"),
-		slices.Concat([]string{t.Binary, "scan"}, audit),
-		slices.Concat([]string{t.Binary, "verify", "--output", t.outputTopic(), "--complete"}, audit),
-		slices.Concat([]string{t.Binary, "rebuild", "--group", t.group, "--state-dir", stateDir}, brokers),
+		slices.Concat([]string{t.binary, "scan"}, audit),
+		slices.Concat([]string{t.binary, "verify", "--output", t.outputTopic(), "--complete"}, audit),
+		slices.Concat([]string{t.binary, "rebuild", "--group", t.group, "--state-dir", stateDir}, brokers),
 	} {
 		verb := command[1]
 		used, err := timeProcess(ctx, command)

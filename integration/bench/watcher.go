@@ -12,7 +12,7 @@ import (
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
-// arrival is a record reaching a read_committed consumer of the output.
+// arrival is a record reaching a consumer of the output.
 type arrival struct {
 	at        time.Time
 	partition int32
@@ -69,10 +69,14 @@ func (t *trial) watch(ctx context.Context) (*watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the end of the output: %w", err)
 	}
+	isolation := kgo.ReadUncommitted()
+	if t.transactional() {
+		isolation = kgo.ReadCommitted()
+	}
 	client, err := kgo.NewClient(
 		kgo.SeedBrokers(t.Brokers...),
 		kgo.ConsumePartitions(ends.KOffsets()),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchIsolationLevel(isolation),
 	)
 	if err != nil {
 		return nil, err

@@ -2,113 +2,126 @@ package broker
 
 import (
 	"encoding/binary"
-	"errors"
-	"io"
+	"hash/crc32"
 	"net"
 	"sync"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kdedup/kdedup/internal/fakekafka"
 )
 
-// Lossy is kfake behind connections that can lose one of kdedup's requests, or the response to it.
+// Lossy is kfake behind connections that can lose or hold one of kdedup's requests, or the response to it.
 type Lossy struct {
 	*kfake.Cluster
-	mu     sync.Mutex
-	wanted *loss
+	mu    sync.Mutex
+	armed *trap
 }
 
-type loss struct {
-	key      kmsg.Key
-	response bool
-	done     chan struct{}
+// Leg is one half of a request's round trip.
+type Leg string
+
+// The two legs.
+const (
+	Request  Leg = "request"  // the broker has not seen it
+	Response Leg = "response" // the broker has acted on it
+)
+
+// trap strikes once.
+type trap struct {
+	match    Match
+	leg      Leg
+	struck   chan struct{}
+	released chan struct{} // nil if the trap hangs up instead of holding
+	then     *trap         // armed when this one is set off
 }
 
 // StartLossy runs the broker in this process.
 func StartLossy() (_ *Lossy, err error) {
 	l := new(Lossy)
-	l.Cluster, err = fakekafka.Start(kfake.NumBrokers(3), kfake.GroupMinSessionTimeout(minSessionTimeout),
-		kfake.ListenFn(func(network, address string) (net.Listener, error) {
-			listener, err := net.Listen(network, address)
-			return lossyListener{listener, l}, err
-		}))
+	listen := func(network, address string) (net.Listener, error) {
+		listener, err := net.Listen(network, address)
+		return lossyListener{listener, l}, err
+	}
+	l.Cluster, err = fakekafka.Start(
+		kfake.NumBrokers(3), kfake.GroupMinSessionTimeout(minSessionTimeout), kfake.ListenFn(listen))
 	return l, err
 }
 
-// LoseNext hangs up on kdedup's next request of a kind, before the broker sees it or in place of the response.
-// The channel is closed once that has happened.
-func (l *Lossy) LoseNext(key kmsg.Key, response bool) <-chan struct{} {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.wanted = &loss{key, response, make(chan struct{})}
-	return l.wanted.done
+// LoseNext hangs up in place of a leg of kdedup's next request that matches, and then closes the channel.
+// It disarms any earlier trap, as HoldNext does.
+func (l *Lossy) LoseNext(match Match, leg Leg) (lost <-chan struct{}) {
+	next := &trap{match: match, leg: leg, struck: make(chan struct{})}
+	l.arm(next)
+	return next.struck
 }
 
-func (l *Lossy) take(request []byte) *loss {
-	const clientID, atClientID = "\x00\x06kdedup", 8
+// LoseInTurn loses a leg of one request, and then a leg of another, which the first loss may have caused.
+func (l *Lossy) LoseInTurn(first Match, firstLeg Leg, second Match, secondLeg Leg) (bothLost <-chan struct{}) {
+	last := &trap{match: second, leg: secondLeg, struck: make(chan struct{})}
+	l.arm(&trap{match: first, leg: firstLeg, struck: make(chan struct{}), then: last})
+	return last.struck
+}
+
+// HoldNext stops a leg of kdedup's next request that matches, and closes held.
+// After release a held request reaches the broker, even if its sender has died.
+func (l *Lossy) HoldNext(match Match, leg Leg) (held <-chan struct{}, release func()) {
+	next := &trap{match: match, leg: leg, struck: make(chan struct{}), released: make(chan struct{})}
+	l.arm(next)
+	return next.struck, sync.OnceFunc(func() { close(next.released) })
+}
+
+func (l *Lossy) arm(next *trap) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	wanted := l.wanted
-	if wanted == nil || len(request) < atClientID+len(clientID) || string(request[atClientID:][:len(clientID)]) != clientID ||
-		kmsg.Key(binary.BigEndian.Uint16(request)) != wanted.key {
+	l.armed = next
+}
+
+// spring returns the trap that a request sets off, if any.
+func (l *Lossy) spring(request kmsg.Request) *trap {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	sprung := l.armed
+	if sprung == nil || !sprung.match(request) {
 		return nil
 	}
-	l.wanted = nil
-	return wanted
+	l.armed = sprung.then
+	return sprung
 }
 
-type lossyListener struct {
-	net.Listener
-	broker *Lossy
-}
-
-func (l lossyListener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	return &lossyConn{Conn: conn, broker: l.broker, doomed: make(chan *loss, 1)}, err
-}
-
-// lossyConn relies on kdedup having one request in flight per connection.
-type lossyConn struct {
-	net.Conn
-	broker *Lossy
-	unread []byte
-	doomed chan *loss
-}
-
-func (c *lossyConn) Read(p []byte) (int, error) {
-	if len(c.unread) == 0 {
-		frame := make([]byte, 4)
-		if _, err := io.ReadFull(c.Conn, frame); err != nil {
-			return 0, err
-		}
-		frame = append(frame, make([]byte, binary.BigEndian.Uint32(frame))...) //nolint:makezero // the length stays in front
-		if _, err := io.ReadFull(c.Conn, frame[4:]); err != nil {
-			return 0, err
-		}
-		if lost := c.broker.take(frame[4:]); lost != nil && !lost.response {
-			return 0, c.hangUp(lost)
-		} else if lost != nil {
-			c.doomed <- lost
-		}
-		c.unread = frame
+// RemoveLeader leaves a partition with no leader, for every client, until the handle is removed.
+func (l *Lossy) RemoveLeader(topic string, partition int32) *kfake.FaultHandle {
+	unlisted := kfake.Fault{
+		Keys: []kmsg.Key{kmsg.Metadata}, Topic: topic, Partitions: []int32{partition},
+		Err: kerr.LeaderNotAvailable, Count: -1,
 	}
-	size := copy(p, c.unread)
-	c.unread = c.unread[size:]
-	return size, nil
+	refused := unlisted
+	refused.Keys = []kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch, kmsg.DeleteRecords}
+	refused.Err = kerr.NotLeaderForPartition
+	return l.Fault(unlisted, refused)
 }
 
-func (c *lossyConn) Write(p []byte) (int, error) {
-	select {
-	case lost := <-c.doomed:
-		return 0, c.hangUp(lost)
-	default:
-		return c.Conn.Write(p)
+// IgnoreSequences makes the broker append every batch as if it had no producer id.
+func (l *Lossy) IgnoreSequences() {
+	l.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if produce, ok := request.(*kmsg.ProduceRequest); ok {
+			for _, topic := range produce.Topics {
+				for _, partition := range topic.Partitions {
+					removeProducer(partition.Records)
+				}
+			}
+		}
+		return nil, nil, false
+	})
+}
+
+// removeProducer sets a batch's producer id, epoch and sequence to -1.
+func removeProducer(batch []byte) {
+	const atSum, atSummed, atProducer, atCount = 17, 21, 43, 57
+	for i := atProducer; i < atCount; i++ {
+		batch[i] = 0xff
 	}
-}
-
-func (c *lossyConn) hangUp(lost *loss) error {
-	close(lost.done)
-	return errors.Join(net.ErrClosed, c.Close())
+	binary.BigEndian.PutUint32(batch[atSum:], crc32.Checksum(batch[atSummed:], crc32.MakeTable(crc32.Castagnoli)))
 }

@@ -13,7 +13,7 @@ import (
 // writes are the requests after which a killed client may have left something behind.
 var writes = []kmsg.Key{
 	kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.DeleteTopics, kmsg.DeleteRecords, kmsg.DeleteGroups,
-	kmsg.Produce, kmsg.OffsetCommit, kmsg.TxnOffsetCommit, kmsg.EndTxn,
+	kmsg.Produce, kmsg.OffsetCommit,
 }
 
 // Tripwire is kfake that can stand still at a chosen write, so that a test can kill the writer exactly there.

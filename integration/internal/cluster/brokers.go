@@ -6,7 +6,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 )
@@ -115,37 +114,4 @@ func (c *Client) ConfigureBrokers(name string, value *string) {
 	altered, err := c.admin.AlterBrokerConfigs(c.context(), []kadm.AlterConfig{change})
 	c.check(err)
 	c.check(altered[0].Err)
-}
-
-// HasEmptyBatch reports whether compaction has left a batch without records among some offsets of a partition.
-func (c *Client) HasEmptyBatch(topic string, partition int32, from, to int64) bool {
-	c.t.Helper()
-	const framing = 12                                   // the first offset and the length
-	for asked := int64(-1); asked < from && from < to; { // a fetch ends with its segment
-		asked = from
-		var batch kmsg.RecordBatch
-		for data := c.fetch(topic, partition, from); batch.ReadFrom(data) == nil; data = data[framing+batch.Length:] {
-			if batch.NumRecords == 0 {
-				return true
-			}
-			from = batch.FirstOffset + int64(batch.LastOffsetDelta) + 1
-		}
-	}
-	return false
-}
-
-func (c *Client) fetch(topic string, partition int32, from int64) (batches []byte) {
-	c.t.Helper()
-	topics, err := c.admin.ListTopics(c.context(), topic)
-	c.check(err)
-	wanted := kmsg.NewFetchRequestTopicPartition()
-	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, from, 1<<20
-	request := kmsg.NewPtrFetchRequest()
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: topic, TopicID: topics[topic].ID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}}}
-	response, err := request.RequestWith(c.context(), c.client.Broker(int(topics[topic].Partitions[partition].Leader)))
-	c.check(err)
-	for _, fetched := range response.Topics {
-		batches = fetched.Partitions[0].RecordBatches
-	}
-	return batches
 }

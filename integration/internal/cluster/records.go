@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"slices"
 
@@ -14,6 +15,14 @@ import (
 func (c *Client) Produce(topic string, records ...*kgo.Record) {
 	c.t.Helper()
 	producer := c.producer(topic)
+	defer producer.Close()
+	c.flush(producer, records)
+}
+
+// ProduceZstd is Produce in zstd batches, each of up to so many bytes before compression.
+func (c *Client) ProduceZstd(topic string, batchBytes int32, records ...*kgo.Record) {
+	c.t.Helper()
+	producer := c.producer(topic, kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(batchBytes))
 	defer producer.Close()
 	c.flush(producer, records)
 }
@@ -37,6 +46,7 @@ func (c *Client) producer(topic string, options ...kgo.Opt) *kgo.Client {
 		kgo.DefaultProduceTopic(topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ManualFlushing(),
+		kgo.MaxBufferedRecords(1<<20),
 		kgo.UnknownTopicRetries(-1),
 	)...)
 }
@@ -55,8 +65,20 @@ func (c *Client) flush(producer *kgo.Client, records []*kgo.Record) {
 // Read returns a topic's committed records, by partition and offset.
 func (c *Client) Read(topic string) []*kgo.Record {
 	c.t.Helper()
-	var records []*kgo.Record
-	c.check(workload.ReadCommitted(c.context(), c.brokers, topic, func(r *kgo.Record) { records = append(records, r) }))
+	return c.collect(workload.ReadCommitted, topic)
+}
+
+// ReadUncommitted is Read with aborted records and markers.
+func (c *Client) ReadUncommitted(topic string) []*kgo.Record {
+	c.t.Helper()
+	return c.collect(workload.ReadUncommitted, topic)
+}
+
+type reader func(ctx context.Context, brokers []string, topic string, visit func(*kgo.Record)) error
+
+func (c *Client) collect(read reader, topic string) (records []*kgo.Record) {
+	c.t.Helper()
+	c.check(read(c.context(), c.brokers, topic, func(r *kgo.Record) { records = append(records, r) }))
 	slices.SortStableFunc(records, func(a, b *kgo.Record) int { return cmp.Compare(a.Partition, b.Partition) })
 	return records
 }

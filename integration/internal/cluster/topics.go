@@ -55,9 +55,15 @@ func (c *Client) TopicID(topic string) [16]byte {
 // HasTopic reports whether a topic exists.
 func (c *Client) HasTopic(topic string) bool {
 	c.t.Helper()
-	topics, err := c.admin.ListTopics(c.context())
+	return len(c.Existing(topic)) > 0
+}
+
+// Existing returns those of the topics that exist.
+func (c *Client) Existing(topics ...string) []string {
+	c.t.Helper()
+	listed, err := c.admin.ListTopics(c.context())
 	c.check(err)
-	return topics.Has(topic)
+	return slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return !listed.Has(topic) })
 }
 
 // DeleteTopics deletes those of the topics that exist, and returns once they are gone.
@@ -71,8 +77,8 @@ func (c *Client) DeleteTopics(topics ...string) {
 		}
 	}
 	await.Until(c.t, "topics to be deleted", func() error {
-		if slices.ContainsFunc(topics, c.HasTopic) {
-			return fmt.Errorf("one of %v is still there", topics)
+		if left := c.Existing(topics...); len(left) > 0 {
+			return fmt.Errorf("%v are still there", left)
 		}
 		return nil
 	})

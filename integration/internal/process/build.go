@@ -38,10 +38,36 @@ func BuildEdited(path string, edits ...overlay.Edit) error {
 	return build(path, "CGO_ENABLED=0", "-overlay", plan)
 }
 
-func build(path, cgo string, flags ...string) error {
+// BuildCommit compiles the kdedup of an earlier commit in dir, and returns its path. It takes the present go.mod,
+// whose modules are the only ones sure to have been downloaded.
+func BuildCommit(dir, commit string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	const script = `set -e
+		cd "$(dirname "$(go env GOMOD)")"
+		git archive --output "$1/source.tar" "$2"
+		tar -xf "$1/source.tar" -C "$1"
+		cp go.mod go.sum "$1"`
+	if err := run(exec.Command("sh", "-c", script, "sh", dir, commit)); err != nil {
+		return "", fmt.Errorf("unpack commit %s: %w", commit, err)
+	}
+	path := filepath.Join(dir, "kdedup")
+	cmd := buildCommand(path, "CGO_ENABLED=0")
+	cmd.Dir = dir
+	return path, run(cmd)
+}
+
+func build(path, cgo string, flags ...string) error { return run(buildCommand(path, cgo, flags...)) }
+
+func buildCommand(path, cgo string, flags ...string) *exec.Cmd {
 	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path}, flags, []string{"github.com/kdedup/kdedup/cmd/kdedup"})
 	cmd := exec.Command("go", args...)
 	cmd.Env = append(os.Environ(), cgo)
+	return cmd
+}
+
+func run(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%v: %w\n%s", cmd, err, output)
 	}

@@ -81,6 +81,8 @@ type Summary struct {
 	Tombstones   int `json:"tombstones"`
 	Repaired     int `json:"repaired"`
 	Replayed     int `json:"replayed"`
+	Unsure       int `json:"unsure"`
+	Unexpected   int `json:"unexpected"`
 }
 
 // Summary decodes the stdout of a process that has exited, and checks that the counts add up.
@@ -91,6 +93,14 @@ func (p *Process) Summary() Summary {
 		p.t.Errorf("the summary does not add up: %+v", s)
 	}
 	return s
+}
+
+// WantCertain requires that a member which has exited neither sent a record in doubt nor saw one too many.
+func (p *Process) WantCertain() {
+	p.t.Helper()
+	if s := p.Summary(); s.Unsure+s.Unexpected > 0 {
+		p.t.Errorf("the summary is %+v, want none unsure or unexpected", s)
+	}
 }
 
 // Result decodes what a process that has exited printed for --json.
