@@ -9,11 +9,11 @@ import (
 )
 
 // newJobWithAMember is on a lossy broker, and has delivered "first".
-func newJobWithAMember(t *testing.T, flags ...string) (*job, *broker.Lossy, *process.Process) {
+func newJobWithAMember(t *testing.T) (*job, *broker.Lossy, *process.Process) {
 	t.Helper()
 	j, lossy := newLossyJob(t)
 	j.createInput(1, ids{0: "first"})
-	member := j.start(flags...)
+	member := j.start()
 	j.awaitCaughtUp()
 	return j, lossy, member
 }
