@@ -38,7 +38,7 @@ func (p *participant) join(ctx context.Context) (Generation, error) {
 		case !Refused(err) || Forbidden(err) || isAny(err, kerr.InvalidGroupID, kerr.GroupMaxSizeReached):
 			return Generation{}, err
 		}
-		if err := p.client.wait(ctx, &pause, task{kmsg.JoinGroup, fmt.Sprintf("join group %q", p.Group)}, err); err != nil {
+		if err := p.client.Wait(ctx, &pause, fmt.Sprintf("join group %q", p.Group), err); err != nil {
 			return Generation{}, err
 		}
 	}

@@ -67,7 +67,7 @@ func (c *Client) lookOnce(ctx context.Context, p Partition, at route, from int64
 		}
 		if reached > next {
 			next, pause = reached, Backoff{}
-		} else if err := c.wait(ctx, &pause, looking, &PartitionError{p, errUnreplicated}); err != nil {
+		} else if err := c.Wait(ctx, &pause, looking.text, &PartitionError{p, errUnreplicated}); err != nil {
 			return spec.Sight{}, err
 		}
 	}

@@ -28,7 +28,7 @@ func (c *Client) Append(ctx context.Context, p Partition, b batch.Batch) (offset
 		if !outcome.Result.Passing() {
 			return outcome.Offset, outcome.Err
 		}
-		if err := c.wait(ctx, &pause, writing, outcome.Err); err != nil {
+		if err := c.Wait(ctx, &pause, writing.text, outcome.Err); err != nil {
 			return 0, writing.interrupted(err, outcome.Err)
 		}
 		if err := c.reroute(ctx, p.Topic); err != nil {

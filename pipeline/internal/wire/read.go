@@ -164,7 +164,7 @@ func (r *reader) loop(ctx context.Context, address string) error {
 		case !worthRepeating(err):
 			return what.failed(err)
 		default:
-			if err := r.client.wait(ctx, &pause, what, err); err != nil {
+			if err := r.client.Wait(ctx, &pause, what.text, err); err != nil {
 				return err
 			}
 		}

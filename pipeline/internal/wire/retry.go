@@ -17,7 +17,7 @@ func (c *Client) retry(ctx context.Context, what task, again func(error) bool, a
 		if !again(err) {
 			return what.failed(err)
 		}
-		if stop := c.wait(ctx, &pause, what, err); stop != nil {
+		if stop := c.Wait(ctx, &pause, what.text, err); stop != nil {
 			return what.interrupted(stop, err)
 		}
 	}
@@ -44,15 +44,15 @@ func (b *Backoff) Next() time.Duration {
 // Waited is the time since the first call of Next.
 func (b *Backoff) Waited() time.Duration { return time.Since(b.since) }
 
-// wait pauses before the next attempt.
-func (c *Client) wait(ctx context.Context, b *Backoff, what task, cause error) error {
+// Wait pauses before the next attempt to do something, and warns if that has been failing for long.
+func (c *Client) Wait(ctx context.Context, b *Backoff, to string, cause error) error {
 	delay := b.Next()
-	c.warnOfWait(ctx, b.Waited(), what, cause)
+	c.warnOfWait(ctx, b.Waited(), to, cause)
 	return Sleep(ctx, delay)
 }
 
 // warnOfWait says now and then what is being waited for.
-func (c *Client) warnOfWait(ctx context.Context, waited time.Duration, what task, cause error) {
+func (c *Client) warnOfWait(ctx context.Context, waited time.Duration, to string, cause error) {
 	const unremarkable, between = 3 * time.Second, 10 * time.Second
 	c.mu.Lock()
 	warn := waited > unremarkable && time.Since(c.warned) > between && ctx.Err() == nil
@@ -61,7 +61,7 @@ func (c *Client) warnOfWait(ctx context.Context, waited time.Duration, what task
 	}
 	c.mu.Unlock()
 	if warn {
-		c.log.Warn("waiting for Kafka", "to", what.text, "for", waited.Round(time.Second), "cause", cause.Error())
+		c.log.Warn("waiting for Kafka", "to", to, "for", waited.Round(time.Second), "cause", cause.Error())
 	}
 }
 

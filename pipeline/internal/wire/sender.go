@@ -158,7 +158,7 @@ func (s *Sender) settle(w Write, outcome Outcome) {
 	s.pauses[w.Partition] = pause
 	s.mu.Unlock()
 	go func() {
-		s.client.warnOfWait(s.ctx, pause.Waited(), writing, outcome.Err)
+		s.client.warnOfWait(s.ctx, pause.Waited(), writing.text, outcome.Err)
 		if Sleep(s.ctx, delay) != nil {
 			return
 		}
