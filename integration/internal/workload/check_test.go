@@ -8,37 +8,28 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// deduplicate is the contract done with a map, from the records' own bytes.
-func deduplicate(input []*kgo.Record, rules Rules) (kept []*kgo.Record) {
-	type scopedID struct {
-		id        string
-		partition int32
-	}
-	times := map[scopedID][]time.Time{}
-	for _, r := range input {
-		id := scopedID{id: string(r.Value[idStart:idEnd])}
-		if rules.Scope == PartitionScope {
-			id.partition = r.Partition
-		}
-		near := func(at time.Time) bool { return rules.Window == 0 || r.Timestamp.Sub(at).Abs() < rules.Window }
-		if !slices.ContainsFunc(times[id], near) {
-			times[id] = append(times[id], r.Timestamp)
-			kept = append(kept, r)
-		}
-	}
-	return kept
-}
-
-type counts struct{ lost, displaced, repeated, altered, reordered, foreign int }
+type counts struct{ lost, displaced, repeated, altered, reordered, foreign, misrouted int }
 
 func judge(t *testing.T, s *stream, rules Rules, output []*kgo.Record) counts {
 	t.Helper()
+	return judgeTopics(t, s, rules, topics{toOutput: output})
+}
+
+// topics are the records of the output and the side topics.
+type topics [routes][]*kgo.Record
+
+func judgeTopics(t *testing.T, s *stream, rules Rules, written topics) counts {
+	t.Helper()
 	c := newChecker(s, rules)
-	for _, r := range output {
-		c.observe(r)
+	for to, records := range written {
+		for _, r := range records {
+			c.observe(route(to), r)
+		}
 	}
 	r := c.finish()
-	got := counts{r.Lost.Count, r.Displaced.Count, r.Repeated.Count, r.Altered.Count, r.Reordered.Count, r.Foreign.Count}
+	got := counts{
+		r.Lost.Count, r.Displaced.Count, r.Repeated.Count, r.Altered.Count, r.Reordered.Count, r.Foreign.Count, r.Misrouted.Count,
+	}
 	if (r.Err() == nil) != (got == counts{}) {
 		t.Errorf("counts are %+v, but the error is %v", got, r.Err())
 	}
@@ -48,9 +39,12 @@ func judge(t *testing.T, s *stream, rules Rules, output []*kgo.Record) counts {
 func TestOutputPassesUnderItsOwnRulesOnly(t *testing.T) {
 	s := testStream(Spec{ValueSize: MinValueSize, Duplicates: 0.5, Scatter: true, Step: time.Second}, 5000)
 	input := records(s)
-	all := []Rules{{TopicScope, 0}, {TopicScope, time.Minute}, {PartitionScope, 0}, {PartitionScope, time.Minute}}
+	all := []Rules{
+		{Scope: TopicScope}, {Scope: TopicScope, Window: time.Minute},
+		{Scope: PartitionScope}, {Scope: PartitionScope, Window: time.Minute},
+	}
 	for _, made := range all {
-		output := deduplicate(input, made)
+		output := deduplicate(input, made)[toOutput]
 		for _, judged := range all {
 			if got := judge(t, s, judged, output); (got == counts{}) != (made == judged) {
 				t.Errorf("made under %v and judged under %v: %+v", made, judged, got)
@@ -65,7 +59,7 @@ func TestAnEarlyStopIsJudgedUpToWhatWasHandled(t *testing.T) {
 		c := newChecker(s, Rules{Scope: TopicScope})
 		c.handled = []int64{handled}
 		for _, r := range records(s)[:5] {
-			c.observe(r)
+			c.observe(toOutput, r)
 		}
 		if r := c.finish(); r.Lost.Count != want.lost || r.Foreign.Count != want.foreign || r.Input != int(handled) {
 			t.Errorf("5 records out of %d handled: %v", handled, r)
@@ -148,7 +142,7 @@ func TestADroppedCopyDoesNotExtendTheWindow(t *testing.T) {
 		{80 * time.Second, []int{0, 2, 4}, counts{}},
 		{80*time.Second + time.Millisecond, []int{0, 2, 4}, counts{repeated: 2}},
 	} {
-		if got := judge(t, s, Rules{TopicScope, test.window}, pickRecords(s, test.output)); got != test.want {
+		if got := judge(t, s, Rules{Scope: TopicScope, Window: test.window}, pickRecords(s, test.output)); got != test.want {
 			t.Errorf("window %v, output %v: counted %+v, want %+v", test.window, test.output, got, test.want)
 		}
 	}

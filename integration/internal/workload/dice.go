@@ -14,6 +14,9 @@ const (
 	forEvent
 	forAbort
 	forProse
+	forShape
+	forReinsertion
+	forPadding
 )
 
 func newDice(seed uint64, p purpose, n int) dice {

@@ -17,7 +17,7 @@
 // An event is a JSON object whose first member, "id", is a UUID. The id is also
 // the record's key and its header "id", so json:id, key, header:id and value all
 // name the same events. A copy repeats the key, value and id header of its
-// original exactly.
+// original exactly. A [Spec] can add tombstones, records with no id and oversized ones.
 //
 // Every record, copies too, takes the next sequence number, from 0. The header
 // "seq" holds it, and the timestamp is Start + seq × Step. A record is a function
@@ -27,9 +27,9 @@
 //
 // # Limits
 //
-// The workload must be its topic's only writer. It sends no tombstones, no
-// records without an id and no timestamps out of order, so the checker allows
-// none of the contract's exceptions: a duplicate forwarded as late is repeated.
+// The workload must be its topic's only writer. It sends no timestamps out of
+// order, so a duplicate that is forwarded as late counts as repeated. The checker
+// does not know the input's offsets, so it does not judge the headers that name them.
 //
 // Under the race detector a million records take about a minute of CPU to send
 // and check, much of it in lz4. [Snappy] nearly halves that.

@@ -12,14 +12,21 @@ const maxExamples = 5
 type Report struct {
 	Input  int // committed records in the input
 	Events int // distinct ids among them
-	Output int // committed records in the output
+	Output int // records in the output
 
-	Lost      Faults // dropped, with no kept copy in scope and less than a window away
+	Duplicates  int // records in the topic for duplicates
+	DeadLetters int // records in the topic for dead letters
+	Compacted   int // records that are in no topic and that no kept copy explains, but that compaction may have taken
+
+	Lost      Faults // dropped, with no kept copy in scope and less than a window away; or missing from a side topic
 	Displaced Faults // dropped in favour of nothing but later records of its own partition
 	Repeated  Faults // delivered twice, or kept in scope and less than a window from another kept copy
 	Altered   Faults // key, value, headers, timestamp or partition differ from the input's
 	Reordered Faults // directly follows a record that was sent after it
 	Foreign   Faults // aborted, never sent, or without a sequence number
+
+	Misrouted     Faults // in the wrong one of the output and the side topics
+	Transactional Faults // markers, and records of transactions; not counted under [Rules.ReadCommitted]
 }
 
 // Faults counts one kind of fault, and describes the first few.
@@ -44,6 +51,7 @@ func (r Report) faults() []namedFaults {
 	return []namedFaults{
 		{"lost", r.Lost}, {"repeated", r.Repeated}, {"altered", r.Altered},
 		{"reordered", r.Reordered}, {"displaced", r.Displaced}, {"foreign", r.Foreign},
+		{"misrouted", r.Misrouted}, {"transactional", r.Transactional},
 	}
 }
 

@@ -12,6 +12,7 @@ const (
 	MinValueSize  = 100
 	MaxValueSize  = 800_000
 	MaxDuplicates = 0.95
+	MaxShapeShare = 0.1 // of tombstones, of records with no id, and of oversized ones
 )
 
 // Spec describes a workload. The zero value is 540-byte events in lz4 batches
@@ -30,6 +31,15 @@ type Spec struct {
 	// Edge, if set, aims a quarter of the copies less than this long after their
 	// originals, and a quarter within 2 % of it on either side. Set it to the window.
 	Edge time.Duration
+
+	// Tombstones is the share of records that delete an earlier event's key, in that
+	// event's partition. Half of them are soon followed there by the event again.
+	Tombstones float64
+	// NoID is the share of records whose value has no member "id". They keep their key and headers.
+	NoID float64
+	// Oversized is the share of new events that are padded past [OversizedBytes].
+	// Their copies are of the usual size, and stay in their partition.
+	Oversized float64
 
 	NoKey       bool // leave keys null
 	SequenceKey bool // key each record by its sequence number, so that compaction removes no committed one
@@ -79,6 +89,10 @@ func (s Spec) Validate() error {
 		fmt.Sprintf("value size is %d, want %d to %d", s.ValueSize, MinValueSize, MaxValueSize))
 	want(s.Duplicates >= 0 && s.Duplicates <= MaxDuplicates,
 		fmt.Sprintf("share of duplicates is %v, want 0 to %v", s.Duplicates, MaxDuplicates))
+	want(min(s.Tombstones, s.NoID, s.Oversized) >= 0 && max(s.Tombstones, s.NoID, s.Oversized) <= MaxShapeShare,
+		fmt.Sprintf("shares of tombstones, records with no id and oversized ones are %v, %v and %v, want 0 to %v",
+			s.Tombstones, s.NoID, s.Oversized, MaxShapeShare))
+	want(s.Tombstones == 0 || (!s.NoKey && !s.SequenceKey), "tombstones need the id as the key")
 	want(s.BatchRecords >= 0, fmt.Sprintf("records per batch is %d, want 0 or more", s.BatchRecords))
 	want(s.Step > 0, fmt.Sprintf("step is %v, want a positive duration", s.Step))
 	want(s.Linger > 0 && s.Edge >= 0, fmt.Sprintf("linger and edge are %v and %v, want neither negative", s.Linger, s.Edge))

@@ -51,10 +51,22 @@ func (s *stream) aborted(seq int) bool {
 	return found
 }
 
-// original returns the first sequence number that carries seq's event.
+// source returns the record that seq is a resend of, or else seq.
+func (s *stream) source(seq int) int {
+	for {
+		i, found := slices.BinarySearchFunc(s.resends, seq, resend.compare)
+		if !found {
+			return seq
+		}
+		seq += s.resends[i].source - s.resends[i].from
+	}
+}
+
+// original returns the first sequence number that carries seq's event. A tombstone's is the event that it deletes.
 func (s *stream) original(seq int) int {
-	if i, found := slices.BinarySearchFunc(s.resends, seq, resend.compare); found {
-		return s.original(s.resends[i].source + seq - s.resends[i].from)
+	seq = s.source(seq)
+	if s.reinserts(seq) {
+		return s.original(seq - reinsertionGap)
 	}
 	if !s.drawsCopy(seq) {
 		return seq
@@ -85,11 +97,11 @@ func (s *stream) distance(seq int) int {
 
 func (s *stream) drawsCopy(seq int) bool {
 	d := newDice(s.spec.Seed, forCopy, seq)
-	return seq > 0 && d.chance(s.spec.Duplicates)
+	return seq > 0 && (d.chance(s.spec.Duplicates) || s.drawShape(seq) == tombstone || s.reinserts(seq))
 }
 
 func (s *stream) partition(seq, original int) int32 {
-	if !s.spec.Scatter {
+	if !s.spec.Scatter || s.staysWithOriginal(seq, original) {
 		seq = original
 	}
 	d := newDice(s.spec.Seed, forPartition, seq)
@@ -117,7 +129,7 @@ func (s *stream) fill(r *kgo.Record, seq int) {
 	headers = append(headers, kgo.RecordHeader{Key: SequenceHeader, Value: digits})
 
 	*r = kgo.Record{
-		Value:     value,
+		Value:     s.reshape(value, seq),
 		Headers:   headers,
 		Partition: s.partition(seq, original),
 		Timestamp: time.UnixMilli(s.millis(seq)),

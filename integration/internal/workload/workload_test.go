@@ -60,7 +60,7 @@ func TestTheInputIsWhatTheCheckerExpects(t *testing.T) {
 			if original, resent := w.Record(100), w.Record(1000); string(original.Value) != string(resent.Value) {
 				t.Errorf("resent %s as %s", original.Value, resent.Value)
 			}
-			report, err := w.Check(ctx, "in", Rules{Scope: TopicScope})
+			report, err := w.Check(ctx, "in", Rules{Scope: TopicScope, ReadCommitted: spec.Aborts > 0})
 			must(t, err)
 			if report.Input != read || report.Output != read || report.Events != len(ids) || report.Repeated.Count != read-len(ids) {
 				t.Errorf("read %d records of %d events, but the report is: %v", read, len(ids), report)
@@ -141,14 +141,25 @@ func TestCheckWaitsForAnOpenTransaction(t *testing.T) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
 	defer cancel()
-	if report, err := w.Check(ctx, "in", Rules{Scope: TopicScope}); !errors.Is(err, context.DeadlineExceeded) {
+	if report, err := w.Check(ctx, "in", Rules{Scope: TopicScope, ReadCommitted: true}); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("with a transaction open: %v, error %v", report, err)
 	}
 	must(t, w.producer.EndTransaction(t.Context(), kgo.TryCommit))
-	report, err := w.Check(t.Context(), "in", Rules{Scope: TopicScope})
+	report, err := w.Check(t.Context(), "in", Rules{Scope: TopicScope, ReadCommitted: true})
 	must(t, err)
 	if report.Foreign.Count != 1 {
 		t.Errorf("want the stray record counted: %v", report)
+	}
+}
+
+func TestByDefaultEveryTraceOfATransactionIsAFault(t *testing.T) {
+	w := open(t, Spec{Partitions: 1, TransactionRecords: 10, Aborts: 0.5})
+	must(t, w.Send(t.Context(), 100))
+	report, err := w.Check(t.Context(), "in", Rules{Scope: TopicScope})
+	must(t, err)
+	const markers = 10
+	if report.Transactional.Count != 100+markers || report.Input == 100 || report.Foreign.Count != 100-report.Input {
+		t.Errorf("want every record and marker counted, and the aborted records as foreign too: %v", report)
 	}
 }
 
@@ -191,7 +202,7 @@ func TestAFailedCommitCountsAsItTurnedOut(t *testing.T) {
 			return &kmsg.EndTxnResponse{Version: request.GetVersion(), ErrorCode: kerr.ProducerFenced.Code}, nil, true
 		})
 		must(t, w.Send(ctx, 300))
-		report, err := w.Check(ctx, "in", Rules{Scope: TopicScope})
+		report, err := w.Check(ctx, "in", Rules{Scope: TopicScope, ReadCommitted: true})
 		must(t, errors.Join(err, report.Err()))
 		if want := map[bool]int{false: 200, true: 300}[commits]; report.Input != want {
 			t.Errorf("with a refused commit that took effect %t, %d records count, want %d", commits, report.Input, want)
