@@ -1,22 +1,16 @@
-// Package group reads what a kdedup group keeps in Kafka, without joining it.
+// Package group reaches what a kdedup group keeps in Kafka, its logs and its offsets, without joining it.
 package group
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
-
-// LogTopic names the topic that holds a group's state.
-func LogTopic(group string) string { return group + ".kdedup-log" }
-
-// InboxTopic names the topic that carries a group's claims and answers.
-func InboxTopic(group string) string { return group + ".kdedup-inbox" }
 
 // RebuildProtocol begins the name of the protocol with which a rebuild joins the group.
 const RebuildProtocol = "kdedup-rebuild-"
@@ -27,35 +21,40 @@ type Group struct {
 	Name   string
 }
 
-// Definition returns what the group's latest epoch was made with, or nil if it has no state.
+// Definition returns what the group's latest incarnation was made with, or nil if it has no state.
 //
-// The log's first snapshot may be of an earlier epoch: a rebuild can die before its trim, and Kafka forgets a trim if all
-// replicas die within a minute of it. So lane 0 is read until a snapshot has the epoch that its offset names, or to its end.
-func (g Group) Definition(ctx context.Context) (latest *lane.Definition, err error) {
-	topic := LogTopic(g.Name)
-	if _, err := g.Client.Topic(ctx, topic); errors.Is(err, wire.ErrNoTopic) {
+// The log's first snapshot may be of an earlier incarnation: a rebuild can die before its trim, and Kafka forgets a trim
+// if all replicas die within a minute of it. So lane 0 is read until it reaches the incarnation that its offset names,
+// or to its end. That is right only because whoever begins an incarnation names it there before writing its snapshot.
+func (g Group) Definition(ctx context.Context) (*spec.Definition, error) {
+	log := g.logPartition(0)
+	if _, err := g.Client.Topic(ctx, log.Topic); errors.Is(err, wire.ErrNoTopic) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	offsets, err := g.committed(ctx, topic, []int32{0}, false)
+	offsets, err := g.committed(ctx, log.Topic, []int32{0}, false)
 	if err != nil {
 		return nil, err
 	}
-	epoch, _, named := parseHolding(offsets[0].Metadata)
-	err = g.Client.ReadStable(ctx, topic, []int32{0}, func(chunk wire.Chunk) error {
+	incarnation, named := namedIncarnation(offsets[0].Metadata)
+	var survey lane.Survey
+	err = g.Client.ReadStable(ctx, log.Topic, []int32{0}, func(chunk wire.Chunk) error {
 		return chunk.Each(func(record *batch.Record) error {
-			found, err := lane.DefinitionIn(record.Value)
-			if err != nil {
-				return Unreadable(wire.Partition{Topic: topic}, record.Offset, err)
+			if err := survey.Read(lane.Record{Offset: record.Offset, Value: record.Value}); err != nil {
+				return Unreadable(log, record.Offset, err)
 			}
-			if latest = cmp.Or(found, latest); found != nil && named && found.Epoch == epoch {
+			if named && survey.Definition != nil && survey.Definition.Incarnation == incarnation {
 				return wire.ErrEnough
 			}
 			return nil
 		})
 	})
-	return latest, err
+	return survey.Definition, err
+}
+
+func (g Group) logPartition(index int32) wire.Partition {
+	return wire.Partition{Topic: spec.LogTopic(g.Name), Index: index}
 }
 
 // Unreadable explains a record of an internal topic that is a stranger's, or a later release's.

@@ -3,17 +3,22 @@ package group
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
-// The metadata of the group's offsets: for a partition of the input, and for one of the log.
+// The metadata of the group's offsets. "epoch" is the incarnation.
 const (
-	metadataVersion = 1
-	positionFormat  = "kdedup/1 epoch=%d clock=%d"
-	holdingFormat   = "kdedup/1 epoch=%d ids=%d earliest=%d latest=%d forgotten=%d"
+	metadataVersion = 2
+	// For a partition of the input:
+	positionFormat = "kdedup/2 epoch=%d clock=%d"
+	// For one of the log:
+	holdingFormat = "kdedup/2 epoch=%d ids=%d earliest=%d latest=%d forgotten=%d"
+	rebuildFormat = "kdedup/2 epoch=%d rebuilding"
 )
 
 // checkVersion refuses a later release's metadata, which would otherwise pass for a stranger's and be overwritten.
@@ -25,44 +30,65 @@ func checkVersion(metadata string) error {
 	return nil
 }
 
+// upgraded rewrites metadata of version 1, whose fields are the same.
+func upgraded(metadata string) string {
+	if fields, old := strings.CutPrefix(metadata, "kdedup/1 "); old {
+		return "kdedup/2 " + fields
+	}
+	return metadata
+}
+
 // parseMirror is the inverse of [Mirror]. ours is false for an offset that someone else has set.
-func parseMirror(offset wire.Committed) (epoch int64, at lane.Position, ours bool) {
+func parseMirror(offset wire.Committed) (incarnation int64, at spec.Position, ours bool) {
+	metadata := upgraded(offset.Metadata)
 	at.Next = offset.Offset
-	_, err := fmt.Sscanf(offset.Metadata, positionFormat, &epoch, &at.Clock)
-	return epoch, at, err == nil && Mirror(epoch, at).Metadata == offset.Metadata
+	_, err := fmt.Sscanf(metadata, positionFormat, &incarnation, &at.Clock)
+	return incarnation, at, err == nil && Mirror(incarnation, at).Metadata == metadata
 }
 
 // parseHolding is the inverse of [DescribeHolding].
-func parseHolding(metadata string) (epoch int64, h dedup.Holding, ours bool) {
-	_, err := fmt.Sscanf(metadata, holdingFormat, &epoch, &h.IDs, &h.Earliest, &h.Latest, &h.Forgotten)
-	return epoch, h, err == nil && DescribeHolding(epoch, h) == metadata
+func parseHolding(metadata string) (incarnation int64, h dedup.Holding, ours bool) {
+	metadata = upgraded(metadata)
+	_, err := fmt.Sscanf(metadata, holdingFormat, &incarnation, &h.IDs, &h.Earliest, &h.Latest, &h.Forgotten)
+	return incarnation, h, err == nil && DescribeHolding(incarnation, h) == metadata
+}
+
+// namedIncarnation reads the metadata of a lane's offset in its log.
+func namedIncarnation(metadata string) (incarnation int64, named bool) {
+	if incarnation, _, ours := parseHolding(metadata); ours {
+		return incarnation, true
+	}
+	_, err := fmt.Sscanf(metadata, rebuildFormat, &incarnation)
+	return incarnation, err == nil && DescribeRebuild(incarnation) == metadata
 }
 
 func (g Group) committed(ctx context.Context, topic string, indexes []int32, stable bool) (map[int32]wire.Committed, error) {
 	committed, err := g.Client.Committed(ctx, g.Name, topic, indexes, stable)
 	for index, offset := range committed {
 		if err := checkVersion(offset.Metadata); err != nil {
-			return nil, fmt.Errorf("cannot read the offset of group %q in %v: %w", g.Name, wire.Partition{Topic: topic, Index: index}, err)
+			p := wire.Partition{Topic: topic, Index: index}
+			return nil, fmt.Errorf("cannot read the offset of group %q in %v: %w", g.Name, p, err)
 		}
 	}
 	return committed, err
 }
 
-// AnyEpoch is for [Group.Mirrored].
-const AnyEpoch = 0
+// AnyIncarnation is for [Group.Mirrored].
+const AnyIncarnation = 0
 
 // Mirror is a position as one of the group's offsets. Those are for Kafka's tools, and tell every member each
-// partition's clock. A run never resumes from them.
-func Mirror(epoch int64, at lane.Position) wire.Committed {
-	return wire.Committed{Offset: at.Next, Metadata: fmt.Sprintf(positionFormat, epoch, at.Clock)}
+// partition's clock. They may lag the log, and a run never resumes from them.
+func Mirror(incarnation int64, at spec.Position) wire.Committed {
+	return wire.Committed{Offset: at.Next, Metadata: fmt.Sprintf(positionFormat, incarnation, at.Clock)}
 }
 
 // Mirrored returns the positions that the group's offsets show, leaving out those that someone else has set.
-func (g Group) Mirrored(ctx context.Context, input string, indexes []int32, epoch int64, stable bool) (map[int32]lane.Position, error) {
+// With stable, it first waits for transactions of version 1 that are about to change them.
+func (g Group) Mirrored(ctx context.Context, input string, indexes []int32, incarnation int64, stable bool) (map[int32]spec.Position, error) {
 	committed, err := g.committed(ctx, input, indexes, stable)
-	positions := map[int32]lane.Position{}
+	positions := map[int32]spec.Position{}
 	for index, offset := range committed {
-		if of, at, ours := parseMirror(offset); ours && (of == epoch || epoch == AnyEpoch) {
+		if of, at, ours := parseMirror(offset); ours && (of == incarnation || incarnation == AnyIncarnation) {
 			positions[index] = at
 		}
 	}
@@ -70,16 +96,20 @@ func (g Group) Mirrored(ctx context.Context, input string, indexes []int32, epoc
 }
 
 // DescribeHolding is the metadata of a lane's offset in its log, so that its size can be had without reading it.
-func DescribeHolding(epoch int64, h dedup.Holding) string {
-	return fmt.Sprintf(holdingFormat, epoch, h.IDs, h.Earliest, h.Latest, h.Forgotten)
+func DescribeHolding(incarnation int64, h dedup.Holding) string {
+	return fmt.Sprintf(holdingFormat, incarnation, h.IDs, h.Earliest, h.Latest, h.Forgotten)
 }
 
-// Holdings returns what each lane held at its last commit, for those whose offsets Kafka still has.
-func (g Group) Holdings(ctx context.Context, d *lane.Definition) (map[int32]dedup.Holding, error) {
-	committed, err := g.committed(ctx, LogTopic(g.Name), wire.Indexes(d.Lanes), false)
+// DescribeRebuild is the metadata of lane 0's offset while a rebuild is beginning an incarnation.
+// It has no holding, so that whoever wants one reads the logs, and learns how far the rebuild has come.
+func DescribeRebuild(incarnation int64) string { return fmt.Sprintf(rebuildFormat, incarnation) }
+
+// Holdings returns what each lane held when its offset was last committed, for those whose offsets Kafka still has.
+func (g Group) Holdings(ctx context.Context, d *spec.Definition) (map[int32]dedup.Holding, error) {
+	committed, err := g.committed(ctx, spec.LogTopic(g.Name), wire.Indexes(d.Lanes), false)
 	holdings := map[int32]dedup.Holding{}
 	for index, offset := range committed {
-		if epoch, h, ours := parseHolding(offset.Metadata); ours && epoch == d.Epoch {
+		if incarnation, h, ours := parseHolding(offset.Metadata); ours && incarnation == d.Incarnation {
 			holdings[index] = h
 		}
 	}

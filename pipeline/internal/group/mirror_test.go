@@ -6,12 +6,12 @@ import (
 	"testing"
 
 	"github.com/kdedup/kdedup/dedup"
-	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 func TestTheStreamsClocks(t *testing.T) {
-	type positions = map[int32]lane.Position
+	type positions = map[int32]spec.Position
 	ends := map[int32]int64{0: 100, 1: 100, 2: 0}
 	for name, c := range map[string]struct {
 		at      positions
@@ -32,24 +32,50 @@ func TestTheStreamsClocks(t *testing.T) {
 }
 
 const (
-	pinnedMirror  = "kdedup/1 epoch=7 clock=1700000000000"
-	pinnedHolding = "kdedup/1 epoch=7 ids=12 earliest=-1 latest=1700000000000 forgotten=1600000000000"
+	pinnedMirror  = "kdedup/2 epoch=7 clock=1700000000000"
+	pinnedHolding = "kdedup/2 epoch=7 ids=12 earliest=-1 latest=1700000000000 forgotten=1600000000000"
 )
 
 func TestOffsetMetadataKeepsItsForm(t *testing.T) {
-	at, offset := lane.Position{Next: 40, Clock: 1_700_000_000_000}, wire.Committed{Offset: 40, Metadata: pinnedMirror}
-	if epoch, got, ours := parseMirror(offset); epoch != 7 || got != at || !ours || Mirror(7, at) != offset {
-		t.Errorf("read epoch %d, %+v, ours %t; wrote %+v", epoch, got, ours, Mirror(7, at))
+	at, offset := spec.Position{Next: 40, Clock: 1_700_000_000_000}, wire.Committed{Offset: 40, Metadata: pinnedMirror}
+	if incarnation, got, ours := parseMirror(offset); incarnation != 7 || got != at || !ours || Mirror(7, at) != offset {
+		t.Errorf("read incarnation %d, %+v, ours %t; wrote %+v", incarnation, got, ours, Mirror(7, at))
 	}
 	held := dedup.Holding{IDs: 12, Earliest: -1, Latest: 1_700_000_000_000, Forgotten: 1_600_000_000_000}
-	if epoch, got, ours := parseHolding(pinnedHolding); epoch != 7 || got != held || !ours || DescribeHolding(7, held) != pinnedHolding {
-		t.Errorf("read epoch %d, %+v, ours %t; wrote %s", epoch, got, ours, DescribeHolding(7, held))
+	if incarnation, got, ours := parseHolding(pinnedHolding); incarnation != 7 || got != held || !ours || DescribeHolding(7, held) != pinnedHolding {
+		t.Errorf("read incarnation %d, %+v, ours %t; wrote %s", incarnation, got, ours, DescribeHolding(7, held))
+	}
+}
+
+func TestMetadataOfVersion1IsRead(t *testing.T) {
+	offset := wire.Committed{Offset: 40, Metadata: "kdedup/1 epoch=7 clock=9"}
+	if of, got, ours := parseMirror(offset); of != 7 || got != (spec.Position{Next: 40, Clock: 9}) || !ours {
+		t.Errorf("read incarnation %d, %+v, ours %t", of, got, ours)
+	}
+	want := dedup.Holding{IDs: 12, Earliest: 1, Latest: 2, Forgotten: 3}
+	if of, got, ours := parseHolding("kdedup/1 epoch=7 ids=12 earliest=1 latest=2 forgotten=3"); of != 7 || got != want || !ours {
+		t.Errorf("read incarnation %d, %+v, ours %t", of, got, ours)
+	}
+}
+
+func TestARebuildNamesItsIncarnationAndNoHolding(t *testing.T) {
+	const pinned = "kdedup/2 epoch=7 rebuilding"
+	if got := DescribeRebuild(7); got != pinned {
+		t.Errorf("wrote %q", got)
+	}
+	if _, _, ours := parseHolding(pinned); ours {
+		t.Error("it was taken for a holding")
+	}
+	for metadata, want := range map[string]bool{pinned: true, pinnedHolding: true, pinned + "!": false, pinnedMirror: false, "": false} {
+		if got, named := namedIncarnation(metadata); named != want || (named && got != 7) {
+			t.Errorf("%q names %d, %t", metadata, got, named)
+		}
 	}
 }
 
 func TestOnlyALaterReleasesMetadataIsRefused(t *testing.T) {
 	for metadata, refused := range map[string]bool{
-		pinnedMirror: false, "": false, "AgAAAYx=": false, "kdedup/": false, "kdedup/2 anything": true, "kdedup/10": true,
+		pinnedMirror: false, "": false, "AgAAAYx=": false, "kdedup/": false, "kdedup/3 anything": true, "kdedup/10": true,
 	} {
 		if err := checkVersion(metadata); (err != nil) != refused {
 			t.Errorf("%q: %v", metadata, err)
@@ -58,22 +84,22 @@ func TestOnlyALaterReleasesMetadataIsRefused(t *testing.T) {
 }
 
 func FuzzOffsetMetadata(f *testing.F) {
-	for _, metadata := range []string{pinnedMirror, pinnedHolding, pinnedMirror + " and more", "kdedup/1  epoch=+7 clock=01", "kdedup/2"} {
+	for _, metadata := range []string{pinnedMirror, pinnedHolding, pinnedMirror + " and more", "kdedup/1  epoch=+7 clock=01", "kdedup/3"} {
 		f.Add(metadata, int64(7), int64(math.MinInt64))
 	}
-	mirror := regexp.MustCompile(`^kdedup/1 epoch=(0|-?[1-9]\d*) clock=(0|-?[1-9]\d*)$`)
-	holding := regexp.MustCompile(`^kdedup/1 epoch=-?\d+ ids=-?\d+ earliest=-?\d+ latest=-?\d+ forgotten=-?\d+$`)
-	f.Fuzz(func(t *testing.T, metadata string, epoch, number int64) {
+	mirror := regexp.MustCompile(`^kdedup/[12] epoch=(0|-?[1-9]\d*) clock=(0|-?[1-9]\d*)$`)
+	holding := regexp.MustCompile(`^kdedup/[12] epoch=-?\d+ ids=-?\d+ earliest=-?\d+ latest=-?\d+ forgotten=-?\d+$`)
+	f.Fuzz(func(t *testing.T, metadata string, incarnation, number int64) {
 		_, _, isMirror := parseMirror(wire.Committed{Metadata: metadata})
 		_, _, isHolding := parseHolding(metadata)
 		if isMirror && !mirror.MatchString(metadata) || isHolding && !holding.MatchString(metadata) || (isMirror || isHolding) && checkVersion(metadata) != nil {
 			t.Errorf("%q was taken for our own", metadata)
 		}
-		at, held := lane.Position{Next: epoch, Clock: number}, dedup.Holding{IDs: number, Earliest: ^number, Latest: -number, Forgotten: ^epoch}
-		if of, got, ours := parseMirror(Mirror(epoch, at)); of != epoch || got != at || !ours {
+		at, held := spec.Position{Next: incarnation, Clock: number}, dedup.Holding{IDs: number, Earliest: ^number, Latest: -number, Forgotten: ^incarnation}
+		if of, got, ours := parseMirror(Mirror(incarnation, at)); of != incarnation || got != at || !ours {
 			t.Errorf("%+v came back as %+v", at, got)
 		}
-		if of, got, ours := parseHolding(DescribeHolding(epoch, held)); of != epoch || got != held || !ours {
+		if of, got, ours := parseHolding(DescribeHolding(incarnation, held)); of != incarnation || got != held || !ours {
 			t.Errorf("%+v came back as %+v", held, got)
 		}
 	})

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 // CheckName refuses a name from which those of the internal topics cannot be made.
 func CheckName(group string) error {
-	return wire.CheckName("--group", group, wire.LongestTopic-len(InboxTopic("")))
+	return wire.CheckName("--group", group, wire.LongestTopic-len(spec.InboxTopic("")))
 }
 
 // CheckWindowAndScope refuses what no group can have. Zero values stand for the defaults.
