@@ -16,6 +16,7 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
@@ -205,4 +206,27 @@ func TestTheOutputGrowsWithTheInput(t *testing.T) {
 	if got := len(r.cluster.PartitionInfos("out")); got != 5 {
 		t.Fatalf("it has %d partitions", got)
 	}
+}
+
+func TestAGroupIsNewUntilItsFounderHasCommitted(t *testing.T) {
+	r := newRig(t)
+	made := r.setUp().Wanted.NewIncarnation()
+	founder := lane.NewWriter()
+	r.write(logTopic, 1, string(founder.Record()))
+	if found := r.setUp().Found; found != nil {
+		t.Fatalf("a barrier defines %+v", found)
+	}
+
+	_, err := founder.Landed(0)
+	must(t, err)
+	founder.Begin(lane.Founding(made, 0))
+	r.write(logTopic, 1, string(founder.Record()))
+	r.write("out", 1, "delivered")
+	if found := r.setUp().Found; found == nil || !found.Equal(made) {
+		t.Fatalf("found %+v, want %+v", found, made)
+	}
+
+	r.site.Job.Lanes = 2
+	_, err = r.site.SetUp(r.ctx)
+	wantError(t, err, "made with --lanes 3, but this member has --lanes 2")
 }
