@@ -1,8 +1,8 @@
-package pipeline
+package engine
 
 import "slices"
 
-// clock is how far a partition has come: the median time of its last nine batches, so that strays cannot move it.
+// clock is how far a source has come: the median time of its last nine batches, so that strays cannot move it.
 type clock struct {
 	times [9]int64
 	seen  int
@@ -30,10 +30,4 @@ func (c *clock) read(wall int64) int64 {
 	sorted := c.times
 	slices.Sort(sorted[:])
 	return max(min(sorted[len(sorted)/2], wall), 0)
-}
-
-// batchTime stands for a batch: the median of its first, middle and last record's, so that one stray does not count.
-func batchTime(records []record) int64 {
-	a, b, c := records[0].time, records[len(records)/2].time, records[len(records)-1].time
-	return max(min(a, b), min(max(a, b), c))
 }

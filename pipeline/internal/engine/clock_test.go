@@ -1,10 +1,10 @@
-package pipeline
+package engine
 
 import (
 	"testing"
 )
 
-func TestAPartitionsClock(t *testing.T) {
+func TestASourcesClock(t *testing.T) {
 	const wall, stray = 1000, 1 << 50
 	for name, c := range map[string]struct {
 		resumed int64
@@ -23,16 +23,6 @@ func TestAPartitionsClock(t *testing.T) {
 		}
 		if got := clock.read(wall); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
-		}
-	}
-}
-
-func TestOneStrayDoesNotSetABatchsTime(t *testing.T) {
-	for stray := range 3 {
-		records := []record{{time: 10}, {time: 11}, {time: 12}}
-		records[stray].time = 1 << 50
-		if got := batchTime(records); got > 12 {
-			t.Errorf("with a stray at %d the batch's time is %d", stray, got)
 		}
 	}
 }

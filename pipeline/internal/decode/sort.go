@@ -1,0 +1,171 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
+
+// Sort completes a stretch that Unpack began: it settles the records that need no verdict,
+// and sorts the others' ids to their lanes. wall is the present, in milliseconds.
+func (d *Decoder) Sort(st *Stretch, limits *spec.Limits, wall int64) {
+	st.Oldest = math.MaxInt64
+	start := 0
+	for _, b := range st.batches {
+		first, data := len(st.Records), st.data[start:b.end]
+		sound := d.sortBatch(st, b.Batch, data, limits, wall)
+		own := st.Records[first:]
+		if len(own) > 0 && batchTime(own) != batch.NoTime {
+			st.Times = append(st.Times, batchTime(own))
+		}
+		if !sound {
+			break
+		}
+		if len(own) == b.Count() && worthReusing(b.Batch, len(data)) {
+			st.Intact = append(st.Intact, Intact{b.Reuse(), first})
+		}
+		st.LeaderEpoch, start = max(b.LeaderEpoch(), 0), b.end
+	}
+	st.Latest = min(st.Latest, wall+dedup.MaxAhead.Milliseconds())
+	st.Oldest = min(st.Oldest, st.Latest)
+	clear(st.batches)
+}
+
+// batchTime stands for a batch: the median of its first, middle and last record's, so that one stray does not count.
+func batchTime(records []Record) int64 {
+	a, b, c := records[0].Time, records[len(records)/2].Time, records[len(records)-1].Time
+	return max(min(a, b), min(max(a, b), c))
+}
+
+// worthReusing leaves out small batches, which cost the broker and the link more than merging them costs us.
+func worthReusing(b batch.Batch, unpackedSize int) bool {
+	const big = 255 << 10
+	return unpackedSize >= big && b.Codec() != batch.None && b.Reusable()
+}
+
+// sortBatch reports whether the stretch goes on after the batch.
+func (d *Decoder) sortBatch(st *Stretch, b batch.Batch, data []byte, limits *spec.Limits, wall int64) bool {
+	stop := func(at int64, fault error) bool {
+		st.To, st.Fault = at, fault
+		return false
+	}
+	r, records := &d.scratch, b.Records(data)
+	next := max(st.From, b.BaseOffset())
+	for records.Next(r) {
+		switch {
+		case r.Offset < st.From:
+			continue
+		case r.Offset < next || r.Offset >= b.NextOffset():
+			return stop(next, d.unreadable(b, next, fmt.Errorf("a record has offset %d", r.Offset)))
+		case r.Offset >= st.To:
+			return false
+		case d.source.Done.Has(r.Offset):
+		case d.source.Skipped.Has(r.Offset):
+			st.Counts.Skipped++
+		default:
+			if err := d.sortRecord(st, r, b.Codec(), limits, wall); err != nil {
+				return stop(r.Offset, err)
+			}
+		}
+		next = r.Offset + 1
+	}
+	if err := records.Err(); err != nil && d.source.Past(next) < b.NextOffset() {
+		return stop(next, d.unreadable(b, next, err))
+	}
+	return true
+}
+
+func (d *Decoder) sortRecord(st *Stretch, r *batch.Record, codec batch.Codec, limits *spec.Limits, wall int64) error {
+	if r.Offset < d.repairUntil && d.wasForwarded(st, r) {
+		st.Counts.Skipped++
+		return nil
+	}
+	record := Record{Body: r.Body, Offset: r.Offset, Time: r.Time, Codec: codec, Lane: NoLane}
+	var err error
+	if reason := refusal(&limits[spec.Keep], r, codec, wall); reason != "" {
+		record.Fate, record.Reason, record.Refused = spec.DeadLetter, reason, true
+		err = d.checkRefused(r, &record, limits, wall)
+		st.Refused++
+	} else {
+		err = d.sortEvent(st, r, &record)
+	}
+	if err != nil {
+		return err
+	}
+	st.Records = append(st.Records, record)
+	st.Oldest, st.Latest = min(st.Oldest, r.Time), max(st.Latest, r.Time)
+	return nil
+}
+
+// wasForwarded reports whether the repaired run cannot have dropped a record, and this one has no id to check it by.
+func (d *Decoder) wasForwarded(st *Stretch, r *batch.Record) bool {
+	lacksID := func(reader *Reader) bool {
+		reading, _, err := reader.Read(st.ids, d.source.Number, r)
+		return err == nil && reading.NoID != dedup.HasID
+	}
+	return r.Value == nil || (d.repaired != nil && lacksID(&d.reader) && lacksID(d.repaired))
+}
+
+// checkRefused stops at a refused record unless the topic for dead letters will take it.
+// Once it was set aside, the output's settings could no longer let it through.
+func (d *Decoder) checkRefused(r *batch.Record, record *Record, limits *spec.Limits, wall int64) error {
+	job, letters := d.rules.Job, &limits[spec.DeadLetter]
+	if !letters.Used() {
+		return job.Refused(job.Output, d.source.Number, r.Offset, errors.New(record.Reason))
+	}
+	if reason := refusal(letters, r, record.Codec, wall); reason != "" {
+		return job.Refused(job.DeadLetter, d.source.Number, r.Offset, fmt.Errorf("%s, as does the output", reason))
+	}
+	return nil
+}
+
+func (d *Decoder) sortEvent(st *Stretch, r *batch.Record, record *Record) error {
+	policy, repairing := d.rules.Job.NoID, r.Offset < d.repairUntil
+	reading, ids, err := d.reader.Read(st.ids, d.source.Number, r)
+	lacksID := reading.NoID != dedup.HasID
+	if err == nil && lacksID && policy == spec.NoIDFail && !repairing {
+		err = fmt.Errorf("it has no id (%v), and --no-id is fail", reading.NoID)
+	}
+	if err != nil {
+		return fmt.Errorf("stopped at offset %d of %s: %w\nto go on without this record, pass --skip %v", r.Offset,
+			d.rules.Job.Source(d.source.Number), err, spec.Skip{Partition: d.source.Number, From: r.Offset, To: r.Offset})
+	}
+	if lacksID && policy == spec.NoIDDeadLetter {
+		record.Fate, record.Reason = spec.DeadLetter, "no_id_"+reading.NoID.String()
+	}
+	switch {
+	case reading.Tombstone:
+		record.Tombstone = true
+		st.Counts.Tombstones++
+		return nil
+	case lacksID && repairing: // it is dropped if the output holds it
+		ids = reading.NameByContent(ids, r)
+	case lacksID:
+		st.Counts.NoID++
+		st.Counts.NoIDBy[reading.NoID]++
+		return nil
+	}
+	owner := d.rules.Definition.Owner(d.source.Number, reading.ID)
+	st.ids, record.Lane = ids, int16(owner)
+	st.Events[owner] = append(st.Events[owner], reading.Event)
+	return nil
+}
+
+// refusal says why a destination is sure to refuse a record, or is empty.
+// Knowing that before the record is decided keeps it from using up its id. A close call is left to the broker.
+func refusal(to *spec.Destination, r *batch.Record, codec batch.Codec, wall int64) string {
+	const skew = 60_000
+	switch {
+	case to.NeedsKeys && r.Key == nil:
+		return "refused_null_key"
+	case r.Time > 0 && (r.Time-wall-skew > to.After || wall-r.Time-skew > to.Before):
+		return "refused_timestamp"
+	case len(r.Body) > to.BatchBytes && to.Compression == "uncompressed", !batch.FitsAlone(r.Body, codec, to.BatchBytes):
+		return "refused_too_large"
+	}
+	return ""
+}

@@ -1,0 +1,230 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
+	"github.com/kdedup/kdedup/pipeline/internal/plan"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
+
+// How long a source waits for an answer before it asks again, at first and at most.
+const (
+	firstSilence   = time.Second
+	longestSilence = 4 * time.Second
+)
+
+// verdicts gives the records of one attempt their fates, from reading until they are planned.
+type verdicts struct {
+	config  *Config
+	step    *step
+	commits *committer
+	plan    sourcePlan
+
+	attempt  int64
+	boundary int64 // where the plan ended when the attempt began
+	skipped  spec.Spans
+
+	clock      clock
+	position   spec.Position // of the last stretch that was admitted
+	tombstones tombstones
+
+	queue   []*unplanned
+	claimed int            // how many of the queue's first are
+	askers  []*claim.Asker // by lane; nil for the source's own
+
+	heard, askAgain time.Time
+	silence         time.Duration
+}
+
+// unplanned is a stretch that is waiting for its verdicts.
+type unplanned struct {
+	*decode.Stretch
+	end   spec.Position
+	freed spec.Spans
+	// blocked says that it has records whose setting aside has not counted yet. An account assumes that every attempt
+	// asks the same about an offset, so no claim may pass over those before every successor is bound to do the same.
+	blocked bool
+}
+
+func newVerdicts(config *Config, step *step, commits *committer, p sourcePlan, attempt int64) *verdicts {
+	from := p.Planned()
+	v := &verdicts{
+		config: config, step: step, commits: commits, plan: p,
+		attempt: attempt, boundary: from.Next, skipped: config.Job.Skipped(p.source),
+		clock: resumeClock(from.Clock), position: from,
+		tombstones: tombstones{lane: commits.lane, source: p.source, read: map[string]int64{}},
+	}
+	if config.Definition.PerPartition {
+		return v
+	}
+	v.askers = make([]*claim.Asker, config.Definition.Lanes)
+	for index := range config.Definition.Lanes {
+		if index != config.Lane {
+			v.askers[index] = claim.NewAsker(index, p.source, attempt, from.Next)
+		}
+	}
+	return v
+}
+
+// admit takes the next stretch.
+func (v *verdicts) admit(st *decode.Stretch) error {
+	u := &unplanned{Stretch: st}
+	if runs := newlyAside(v.plan.Progress, st, v.skipped); len(runs) > 0 {
+		v.plan.book.SetAside(v.plan.source, runs)
+		u.blocked = true
+		v.commits.after(func() { u.blocked = false })
+	}
+	aside := v.plan.AsideIn(st.Span)
+	obey(aside, st)
+	u.freed = plan.Offsets(aside, (*plan.Run).Frees).Within(st.Span)
+	u.end = v.advanceClock(st)
+	v.queue = append(v.queue, u)
+	// What a repair reads again lies before the delivered tombstones, and must find its own delivered copy there.
+	return v.tombstones.mark(st, v.config.Definition.RepairUntil(v.plan.source))
+}
+
+// advanceClock returns the position after a stretch, and gives its events that have no time the source's.
+func (v *verdicts) advanceClock(st *decode.Stretch) spec.Position {
+	for _, time := range st.Times {
+		v.clock.observe(time)
+	}
+	v.position = spec.Position{
+		Next: st.To, Clock: v.clock.read(v.step.now.UnixMilli()), Latest: max(v.position.Latest, st.Latest),
+		LeaderEpoch: cmp.Or(st.LeaderEpoch, v.position.LeaderEpoch),
+	}
+	if st.Oldest > batch.NoTime {
+		return v.position
+	}
+	for _, events := range st.Events {
+		for i := range events {
+			if events[i].Time == batch.NoTime {
+				events[i].Time = cmp.Or(v.position.Clock, v.position.Latest)
+			}
+		}
+	}
+	return v.position
+}
+
+// delivered is below every offset that any owner will ask about again.
+func (v *verdicts) delivered() int64 { return v.commits.positions[v.plan.source].Next }
+
+// claim asks the other lanes about the stretches that are new, and again about those that they are silent on.
+func (v *verdicts) claim() {
+	if v.claimed == 0 {
+		v.resetSilence()
+	}
+	for ; v.claimed < len(v.queue) && !v.queue[v.claimed].blocked; v.claimed++ {
+		u := v.queue[v.claimed]
+		for index, asker := range v.askers {
+			if asker != nil {
+				v.post(asker.Ask(u.Events[index], u.freed, u.To, v.delivered()), false)
+			}
+		}
+	}
+	if v.claimed == 0 || v.step.now.Before(v.askAgain) {
+		return
+	}
+	if silent := v.silentLane(); silent >= 0 {
+		v.step.ask(Waiting{Lane: int32(silent), For: v.step.now.Sub(v.heard)})
+	}
+	for _, asker := range v.askers { // a member that has lost one lane's claims has probably lost its others' too
+		if asker != nil {
+			v.post(asker.Open(v.delivered()), true)
+		}
+	}
+	v.silence = min(2*v.silence, longestSilence)
+	v.askAgain = v.step.now.Add(v.silence)
+}
+
+func (v *verdicts) post(claims []claim.Claim, repeat bool) {
+	for _, c := range claims {
+		v.step.ask(Ask{c, repeat})
+	}
+}
+
+func (v *verdicts) resetSilence() {
+	v.heard, v.silence, v.askAgain = v.step.now, firstSilence, v.step.now.Add(firstSilence)
+}
+
+func (v *verdicts) hear(answer claim.Answer) {
+	if int(answer.Lane) < len(v.askers) && v.askers[answer.Lane] != nil {
+		v.askers[answer.Lane].Hear(answer)
+	}
+}
+
+// silentLane returns a lane that the first stretch is waiting for, or -1.
+func (v *verdicts) silentLane() int {
+	for index, asker := range v.askers {
+		if asker != nil && !asker.Knows(v.queue[0].To) {
+			return index
+		}
+	}
+	return -1
+}
+
+// ready returns the first stretch, if the other lanes have committed their verdicts on it.
+func (v *verdicts) ready() *decode.Stretch {
+	if v.claimed == 0 || v.silentLane() >= 0 {
+		return nil
+	}
+	return v.queue[0].Stretch
+}
+
+// settle completes the ready stretch with the verdicts of the source's own lane, and returns the position after it.
+func (v *verdicts) settle() (spec.Position, error) {
+	u := v.queue[0]
+	v.queue[0] = nil
+	v.queue, v.claimed = v.queue[1:], v.claimed-1
+	v.resetSilence()
+	// What the own lane has forgotten includes tombstones, and with them all that lay before.
+	ownLateBefore := v.commits.lane.LateBefore()
+	for index, asker := range v.askers {
+		if asker != nil {
+			drops, lateBefore := asker.Take(u.To)
+			v.judge(u.Stretch, u.Events[index], drops, max(lateBefore, ownLateBefore))
+		}
+	}
+	if events := u.Events[v.config.Lane]; len(events) > 0 || len(u.freed) > 0 {
+		question := claim.Question{Lane: v.config.Lane, Source: v.plan.source, Attempt: v.attempt, Span: u.Span}
+		own := claim.Claim{Question: question, First: true, Delivered: v.delivered(), Events: events, Freed: u.freed}
+		answer, err := decide(v.config, v.step, v.commits.lane, own)
+		if answer == nil {
+			return u.end, cmp.Or(err, errors.New("a lane's account of its own source is ahead of that source"))
+		}
+		v.judge(u.Stretch, events, answer.Drops, ownLateBefore)
+	}
+	return u.end, v.tombstones.store(u.Stretch, u.end.Latest)
+}
+
+// judge marks a lane's drops among the records, and counts the lane's kept events that are late.
+func (v *verdicts) judge(st *decode.Stretch, events []dedup.Event, drops []claim.Drop, lateBefore int64) {
+	for _, drop := range drops {
+		if r := st.At(drop.Offset); r != nil && r.Lane != decode.NoLane {
+			r.Fate, r.Reason, r.Original = spec.Drop, "", drop.Original
+		}
+	}
+	lateBefore = cmp.Or(lateBefore, math.MinInt64)
+	lateAfter := int64(math.MaxInt64)
+	if v.config.Definition.Window != dedup.Forever {
+		lateAfter = v.step.now.Add(dedup.MaxAhead).UnixMilli()
+	}
+	for i := range events {
+		if e := &events[i]; (e.Time < lateBefore || e.Time > lateAfter) && st.At(e.Origin.Offset).Fate == spec.Keep {
+			st.Counts.Late++
+		}
+	}
+}
+
+// abandon gives back the stretches of an attempt that has ended.
+func (v *verdicts) abandon() {
+	for _, u := range v.queue {
+		v.step.ask(Release{Source: v.plan.source, Stretch: u.Stretch})
+	}
+}
