@@ -25,8 +25,6 @@ var usualSettings = []string{
 	"log.cleaner.backoff.ms=1000",
 	"broker.heartbeat.interval.ms=1000",
 	"broker.session.timeout.ms=6000",
-	"transaction.abort.timed.out.transaction.cleanup.interval.ms=1000",
-	"transaction.remove.expired.transaction.cleanup.interval.ms=1000",
 	"producer.id.expiration.check.interval.ms=1000",
 	"offsets.retention.check.interval.ms=1000",
 }

@@ -7,47 +7,34 @@ import (
 )
 
 func brokerKinds() []kind {
-	return []kind{
-		{name: "broker-leader", strike: func(r *rig) {
-			topic := []string{input, output, logTopic}[r.dice.IntN(3)]
-			r.killBroker(r.cluster.Leader(topic, r.dice.Int32N(lanes)), func() {})
+	return append(alone(
+		kind{name: "broker-first-address", strike: func(f *fault) { killBroker(f, 0, f.victim.killAndRestart) }},
+		kind{name: "brokers-rolling-restart", strike: rollingRestart},
+		kind{name: "brokers-all-down", strike: allBrokersDown},
+		// In a backfill they expire all the time.
+		kind{name: "expire-producer-ids", strike: expireProducerIDs, suits: func(m mode) bool { return !m.Backfill }},
+		kind{name: "expire-offsets", strike: expireOffsets, settings: []string{"offsets.retention.minutes=1"}},
+	),
+		kind{name: "broker-leader", reach: oneBroker, slow: true, strike: func(f *fault) {
+			topic := []string{input, output, logTopic}[f.dice.IntN(3)]
+			killBroker(f, f.rig.cluster.Leader(topic, f.dice.Int32N(lanes)), func() {})
 		}},
-		{name: "broker-group-coordinator", strike: func(r *rig) { r.killBroker(r.cluster.GroupCoordinator(group), func() {}) }},
-		// Lane 0 is its owner's lowest, so its id is in use.
-		{name: "broker-transaction-coordinator", strike: func(r *rig) { r.killBroker(r.cluster.TransactionCoordinator(group+".0"), func() {}) }},
-		{name: "broker-first-address", strike: func(r *rig) { r.killBroker(0, func() { r.killAndRestart(r.victim()) }) }},
-		{name: "brokers-rolling-restart", strike: func(r *rig) {
-			for broker := range int32(brokers) {
-				r.kafka.shutDown(broker)
-				r.restoreBrokers()
-			}
+		kind{name: "broker-group-coordinator", reach: oneBroker, slow: true, strike: func(f *fault) {
+			killBroker(f, f.rig.cluster.GroupCoordinator(group), func() {})
 		}},
-		{name: "brokers-all-down", strike: allBrokersDown},
-		{name: "expire-transactional-ids", settings: []string{"transactional.id.expiration.ms=30000"}, strike: func(r *rig) {
-			r.idleUntil("the transactional ids to expire", func() bool { return !r.remembersOurIDs() })
-		}},
-		{name: "expire-producer-ids", strike: func(r *rig) {
-			const setting = "producer.id.expiration.ms"
-			r.cluster.ConfigureBrokers(setting, new("2000"))
-			defer r.cluster.ConfigureBrokers(setting, nil)
-			r.idleUntil("the producer ids to expire", func() bool { return r.cluster.Producers(output) == 0 })
-		}},
-		{name: "expire-offsets", settings: []string{"offsets.retention.minutes=1"}, strike: func(r *rig) {
-			r.stopGroup()
-			r.until("the group's offsets to expire", func() bool { return r.cluster.Committed(group, input).Sum() == 0 })
-			r.startFirst(r.victim(), "offsets have expired")
-		}},
-	}
+	)
 }
 
 // killBroker requires the output to flow without the broker, once Kafka has replaced it, and again when it is back.
-func (r *rig) killBroker(broker int32, meanwhile func()) {
+func killBroker(f *fault, broker int32, meanwhile func()) {
+	r := f.rig
 	r.kafka.kill(broker)
+	f.struck()
 	meanwhile()
 	r.cluster.AwaitLeadersOtherThan(broker)
-	r.Logf("  every partition has a leader")
-	r.settle(groupSize)
-	r.restoreBrokers()
+	f.logf("every partition has a leader")
+	f.awaitFlow()
+	f.endure(r.restoreBrokers)
 }
 
 func (r *rig) restoreBrokers() {
@@ -55,29 +42,52 @@ func (r *rig) restoreBrokers() {
 	r.cluster.AwaitReplicas()
 }
 
-// allBrokersDown strikes as a member commits. The input's producer is at rest: if Kafka lost one of its markers,
-// the input would be stuck through no fault of kdedup's.
-func allBrokersDown(r *rig) {
-	held := r.victim().hold(proxy.AtRequest, endTxn)
-	r.stopInput()
-	// With one replica dead, the commit is logged and not acted on, so its markers are written as the brokers come back.
-	r.kafka.kill(r.dice.Int32N(brokers))
-	held.Pass()
-	r.dwell(100*time.Millisecond, 300*time.Millisecond)
-	r.kafka.killAll()
-	time.Sleep(time.Minute)
-	r.kafka.start()
-	r.startInput()
-	r.settle(groupSize)
-	r.cluster.AwaitReplicas()
+func rollingRestart(f *fault) {
+	for broker := range int32(brokers) {
+		f.rig.kafka.shutDown(broker)
+		f.struck()
+		f.rig.restoreBrokers()
+	}
 }
 
-// idleUntil leaves the members with nothing to do.
-func (r *rig) idleUntil(what string, holds func() bool) {
-	if holds() {
-		r.Fatalf("the fault did not strike: there is no need to wait for %s", what)
+// allBrokersDown strikes as a member delivers, and lasts until every request has timed out. The input's producer is
+// at rest: if Kafka lost one of its markers, the input would be stuck through no fault of kdedup's.
+func allBrokersDown(f *fault) {
+	const outage = 15 * time.Second
+	r := f.rig
+	held := f.hold(proxy.AtRequest, produceOutput)
+	r.stopInput()
+	// With one replica dead, the batch is written and not acknowledged.
+	r.kafka.kill(f.dice.Int32N(brokers))
+	held.Pass()
+	f.dwell(100*time.Millisecond, 300*time.Millisecond)
+	r.kafka.killAll()
+	f.struck()
+	time.Sleep(outage)
+	r.kafka.start()
+	r.startInput()
+	f.endure(r.cluster.AwaitReplicas)
+}
+
+// expireProducerIDs leaves the members with nothing to do until the output has forgotten them.
+func expireProducerIDs(f *fault) {
+	const setting = "producer.id.expiration.ms"
+	r := f.rig
+	if r.cluster.Producers(output) == 0 {
+		f.missed("the output knows no producer")
 	}
 	r.stopInput()
-	r.until(what, holds)
+	r.awaitHandled()
+	r.cluster.ConfigureBrokers(setting, new("1000"))
+	r.until("the producer ids to expire", func() bool { return r.cluster.Producers(output) == 0 })
+	f.struck()
+	r.cluster.ConfigureBrokers(setting, nil)
 	r.startInput()
+}
+
+func expireOffsets(f *fault) {
+	r := f.rig
+	r.stopGroup()
+	r.until("the group's offsets to expire", func() bool { return r.cluster.Committed(group, input).Sum() == 0 })
+	startFirst(f, "offsets have expired")
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,61 +16,66 @@ import (
 const discarding = "discarding the lane's files"
 
 func diskKinds() []kind {
-	return []kind{
-		{name: "disk-deleted", strike: func(r *rig) {
-			m := r.victimWithState()
-			m.kill()
-			r.check(os.RemoveAll(m.stateDir))
-			m.start()
-		}},
-		{name: "disk-deleted-running", strike: func(r *rig) {
-			m := r.victimWithState()
-			mark := m.mark()
+	return append(alone(
+		kind{name: "disk-stale", strike: func(f *fault) { staleDisk(f, false) }},
+		kind{name: "disk-older-than-log", strike: func(f *fault) { staleDisk(f, true) }},
+		kind{name: "disk-of-another-group", strike: diskOfAnotherGroup},
+		kind{name: "disk-truncated", build: spilling, strike: func(f *fault) { damageAtRest(f, statedir.Truncate) }},
+		kind{name: "disk-flipped", build: spilling, strike: func(f *fault) { damageAtRest(f, flips{}.everyPage) }},
+	),
+		kind{name: "disk-deleted", strike: diskDeleted, needsFlow: true},
+		kind{name: "disk-deleted-running", strike: diskDeletedRunning, needsFlow: true},
+		kind{name: "disk-flipped-running", strike: diskFlippedRunning, build: spilling, needsFlow: true},
+		kind{name: "disk-full", strike: diskFull, needsFlow: true},
+	)
+}
+
+func diskDeleted(f *fault) {
+	m := f.victim
+	m.awaitCheckpoint()
+	m.kill()
+	f.rig.check(os.RemoveAll(m.stateDir))
+	f.struck()
+	m.start()
+}
+
+// diskDeletedRunning takes the directory again if the lanes have moved before the victim missed their files.
+func diskDeletedRunning(f *fault) {
+	r, m := f.rig, f.victim
+	mark := m.mark()
+	m.awaitCheckpoint()
+	r.untilProvoked(m.name+" to miss its files", 5*time.Second, func() {
+		if m.files(checkpointFile) != nil {
 			r.check(os.Rename(m.stateDir, r.scratchPath()))
-			m.awaitLog(mark, discarding)
-		}},
-		{name: "disk-stale", strike: func(r *rig) { r.staleDisk(false) }},
-		{name: "disk-older-than-log", strike: func(r *rig) { r.staleDisk(true) }},
-		{name: "disk-of-another-group", strike: diskOfAnotherGroup},
-		{name: "disk-truncated", strike: func(r *rig) { r.damageAtRest(statedir.Truncate) }},
-		{name: "disk-flipped", strike: func(r *rig) { r.damageAtRest(statedir.FlipBits) }},
-		{name: "disk-flipped-running", strike: func(r *rig) {
-			m := r.victimWithState()
-			mark := m.mark()
-			m.damage(statedir.FlipBits, ".kdedup-ids", ".kdedup-run")
-			m.awaitLog(mark, discarding, "damaged")
-		}},
-		{name: "disk-full", strike: diskFull},
-	}
-}
-
-// victimWithState returns a member that has just saved a checkpoint, and so has files that it depends on.
-func (r *rig) victimWithState() *member {
-	m, since := r.victim(), time.Now()
-	r.until(m.name+" to save a checkpoint", func() bool {
-		return slices.ContainsFunc(m.files(".kdedup-checkpoint"), func(path string) bool {
-			info, err := os.Stat(path)
-			return err == nil && info.ModTime().After(since)
-		})
-	})
-	return m
-}
-
-func (m *member) files(extensions ...string) (paths []string) {
-	for _, file := range statedir.Files(m.r, m.stateDir) {
-		if slices.Contains(extensions, filepath.Ext(file.Path)) {
-			paths = append(paths, file.Path)
 		}
-	}
-	return paths
+	}, func() bool { return m.hasLogged(mark, discarding) })
+	f.struck()
 }
 
-func (m *member) damage(damage statedir.Damage, extensions ...string) {
-	for _, path := range m.files(extensions...) {
-		if err := damage(path); !errors.Is(err, fs.ErrNotExist) { // a running member deletes files
-			m.r.check(err)
-		}
-	}
+func diskFlippedRunning(f *fault) {
+	m, flipped := f.victim, flips{}
+	m.restartSpilling()
+	awaitDamageFound(f, m.mark(), func() { m.damage(flipped.everyPage, m.files(idsFile, runFile)) })
+	f.awaitFlow()
+	m.restart()
+}
+
+// restartSpilling returns once the member has files of every type.
+func (m *member) restartSpilling() {
+	stop(m)
+	m.startAs(role{program: []string{m.r.programs[spilling]}})
+	m.awaitFile(runFile)
+}
+
+// awaitDamageFound sends copies of ids that are old enough to be on disk, until the victim reads a damaged page for one.
+func awaitDamageFound(f *fault, mark int, damage func()) {
+	r, m := f.rig, f.victim
+	r.untilProvoked(m.name+" to find the damage", time.Second, func() {
+		damage()
+		from := max(0, r.load.Sent()-int(r.Window.Seconds()/2*float64(r.Rate)))
+		r.resend(from, from+r.Rate/4)
+	}, func() bool { return m.hasLogged(mark, discarding, "damaged") })
+	f.struck()
 }
 
 // scratchPath returns a path that is free.
@@ -81,35 +85,41 @@ func (r *rig) scratchPath() string {
 	return filepath.Join(dir, "state")
 }
 
-// startFirst starts a stopped group with one member alone, which must then use its own files for every lane.
-func (r *rig) startFirst(m *member, logs ...string) {
-	mark := m.mark()
-	m.start()
-	m.awaitLog(mark, logs...)
-	r.startGroup()
+// startFirst starts a stopped group with the victim alone, which must then use its own files for every lane.
+func startFirst(f *fault, logs ...string) {
+	mark := f.victim.mark()
+	f.victim.start()
+	f.victim.awaitLog(mark, logs...)
+	f.struck()
+	f.rig.startGroup()
 }
 
 // damageAtRest spoils one type of file. If all were spoilt, only the check of the first would ever be tried.
-func (r *rig) damageAtRest(damage statedir.Damage) {
-	m := r.victimWithState()
-	m.kill()
-	r.stopGroup()
-	types := slices.DeleteFunc([]string{".kdedup-checkpoint", ".kdedup-filter", ".kdedup-ids", ".kdedup-run"},
-		func(extension string) bool { return m.files(extension) == nil })
-	extension := types[r.dice.IntN(len(types))]
-	r.Logf("  *%s", extension)
-	m.damage(damage, extension)
-	r.startFirst(m, discarding, "damaged")
+// The victim runs alone first, so that every file that it has is one that it will need.
+func damageAtRest(f *fault, damage statedir.Damage) {
+	r, m := f.rig, f.victim
+	stop(slices.DeleteFunc(slices.Clone(r.members), func(peer *member) bool { return peer == m })...)
+	m.restartSpilling()
+	f.awaitFlow()
+	stop(m)
+	extension := []string{checkpointFile, filterFile, idsFile, runFile}[f.dice.IntN(4)]
+	f.logf("*%s", extension)
+	m.damage(damage, m.files(extension))
+	mark := m.mark()
+	m.start()
+	awaitDamageFound(f, mark, func() {})
+	r.startGroup()
 }
 
 // staleDisk puts back an earlier copy of a state directory, as a restored backup would.
-func (r *rig) staleDisk(olderThanLog bool) {
-	m, backup := r.victimWithState(), r.scratchPath()
+func staleDisk(f *fault, olderThanLog bool) {
+	r, m, backup := f.rig, f.victim, f.rig.scratchPath()
+	m.awaitCheckpoint()
 	stop(m)
 	r.check(os.CopyFS(backup, os.DirFS(m.stateDir)))
 	ends := r.cluster.Ends(logTopic)
 	m.start()
-	r.settle(groupSize)
+	f.endure(r.settle)
 	logs := "replayed the log"
 	if olderThanLog {
 		r.until("the log to be trimmed past the backup", func() bool { return r.cluster.Starts(logTopic).Reached(ends) })
@@ -117,7 +127,7 @@ func (r *rig) staleDisk(olderThanLog bool) {
 	}
 	r.stopGroup()
 	r.replace(m.stateDir, backup)
-	r.startFirst(m, logs)
+	startFirst(f, logs)
 }
 
 func (r *rig) replace(dir, with string) {
@@ -125,14 +135,14 @@ func (r *rig) replace(dir, with string) {
 }
 
 // diskOfAnotherGroup gives a member the worst state there is: it holds the very ids that the group has yet to read.
-func diskOfAnotherGroup(r *rig) {
-	m := r.victimWithState()
+func diskOfAnotherGroup(f *fault) {
+	r, m := f.rig, f.victim
 	r.stopGroup()
-	r.dwell(time.Second, 2*time.Second)
+	f.dwell(500*time.Millisecond, time.Second)
 	m.complete(m.runCommand(other, otherOutput, "--start", "group:"+group, "--until-end"))
 	r.replace(filepath.Join(m.stateDir, group), filepath.Join(m.stateDir, other))
 	m.deleteOtherGroup()
-	r.startFirst(m, discarding)
+	startFirst(f, discarding)
 }
 
 func (m *member) deleteOtherGroup() {
@@ -140,13 +150,16 @@ func (m *member) deleteOtherGroup() {
 	m.r.cluster.DeleteTopics(otherOutput)
 }
 
-// diskFull fails a member's writes by a limit on the size of its files, which needs no root. It exits, and again when it is restarted.
-func diskFull(r *rig) {
-	const limit = "--fsize=4096"
-	m := r.victimWithState()
-	m.awaitExcused(2, func() {
+// diskFull fails a member's writes by a limit on the size of its files, which needs no root.
+// It exits, and again when it is restarted.
+func diskFull(f *fault) {
+	const limit = "--fsize=512"
+	r, m := f.rig, f.victim
+	m.awaitCheckpoint()
+	m.awaitExcused(1, func() {
 		pid := m.recast(role{[]string{"prlimit", limit, r.programs[nil]}, "is full"})
 		r.check(exec.Command("prlimit", limit, "--pid", strconv.Itoa(pid)).Run())
 	})
-	r.killAndRestart(m)
+	m.awaitExcused(1, f.struck)
+	m.killAndRestart()
 }

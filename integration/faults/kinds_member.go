@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,95 +10,85 @@ import (
 
 func memberKinds() []kind {
 	kinds := []kind{
-		{name: "kill", strike: func(r *rig) { r.killAndRestart(r.victim()) }},
-		{name: "kill-all", strike: func(r *rig) { r.killAndRestart(r.members...) }},
-		{name: "kill-past-session", strike: killPastSession},
-		{name: "pause-past-session", strike: func(r *rig) { r.pausePastSession(r.victim(), func() {}) }},
-		{name: "pause-past-transaction", strike: pausePastTransaction},
-		{name: "joins-and-leaves", strike: joinsAndLeaves},
-		{name: "clock-ahead", build: skewedClock, strike: func(r *rig) { r.skewClock(10 * 24 * time.Hour) }},
+		{name: "kill", strike: func(f *fault) {
+			f.victim.kill()
+			f.struck()
+			f.victim.start()
+		}},
+		{name: "kill-all", reach: everything, strike: func(f *fault) {
+			f.rig.killGroup()
+			f.struck()
+			f.rig.startGroup()
+		}},
+		{name: "kill-past-session", strike: killPastSession, needsFlow: true},
+		{name: "pause-past-session", strike: func(f *fault) { pausePastSession(f, func() {}) }},
+		{name: "pause-all-past-lease", reach: everything, strike: pauseAllPastLease},
+		{name: "joins-and-leaves", reach: everything, strike: joinsAndLeaves},
+		{name: "clock-ahead", build: skewedClock, slow: true, strike: func(f *fault) { skewClock(f, 10*24*time.Hour) }},
 		// Any further, and the records would be over an hour ahead, which the contract counts as late.
-		{name: "clock-behind", build: skewedClock, strike: func(r *rig) { r.skewClock(-50 * time.Minute) }},
-	}
-	for _, at := range transactionSteps {
-		for _, point := range points {
-			kinds = append(kinds, kind{name: fmt.Sprintf("kill-at-%s-%s", at.name, point), strike: func(r *rig) {
-				m := r.victim()
-				defer m.hold(point, at).Drop()
-				r.killAndRestart(m)
-			}})
-		}
-	}
-	for _, at := range []step{addPartitions, produce, commitOffsets, endTxn} {
-		kinds = append(kinds, kind{name: "pause-at-" + at.name, strike: func(r *rig) {
-			m := r.victim()
-			r.pausePastSession(m, m.hold(proxy.AtRequest, at).Pass)
-		}})
+		{name: "clock-behind", build: skewedClock, slow: true, strike: func(f *fault) { skewClock(f, -50*time.Minute) }},
 	}
 	for _, file := range []string{"filter", "store"} {
 		for _, at := range []string{"begun", "created", "synced", "renamed"} {
-			kinds = append(kinds, kind{name: "kill-in-checkpoint-" + file + "-" + at, build: dyingCheckpoint, strike: func(r *rig) {
-				m := r.victim()
-				stop(m)
-				m.awaitExcused(1, func() {
-					m.startAs(role{[]string{"env", "FAULTS_STEP=" + file + "-" + at, r.programs[dyingCheckpoint]}, dyingWords})
-				})
-				r.killAndRestart(m)
-			}})
+			kinds = append(kinds, kind{
+				name: "kill-in-checkpoint-" + file + "-" + at, build: dyingCheckpoint, needsFlow: true,
+				strike: func(f *fault) { killInCheckpoint(f, file+"-"+at) },
+			})
 		}
 	}
 	return kinds
 }
 
-func (r *rig) killAndRestart(members ...*member) {
-	for _, m := range members {
-		m.kill()
-	}
-	r.startGroup()
-}
-
-// killPastSession has the others take over from a member that left a transaction open.
-func killPastSession(r *rig) {
-	m := r.victim()
-	held := m.hold(proxy.AtRequest, endTxn)
-	m.kill()
-	held.Drop()
-	r.settle(groupSize - 1)
+func killInCheckpoint(f *fault, step string) {
+	m := f.victim
+	stop(m)
+	m.awaitExcused(1, func() {
+		m.startAs(role{[]string{"env", "FAULTS_STEP=" + step, f.rig.programs[dyingCheckpoint]}, dyingWords})
+	})
+	m.kill() // so that the supervisor does not start the same build again
+	f.struck()
 	m.start()
 }
 
-// pausePastSession makes a zombie: it wakes after the others have redone its work, and goes on where it was.
-func (r *rig) pausePastSession(m *member, waking func()) {
-	m.pause()
-	r.settle(groupSize - 1)
-	waking()
-	m.resume()
+// killPastSession has the others finish the plan of a member that did not learn what it had delivered.
+func killPastSession(f *fault) {
+	held := f.hold(proxy.AtResponse, produceOutput)
+	f.victim.kill()
+	held.Drop()
+	f.struck()
+	f.awaitFlow()
+	f.victim.start()
 }
 
-// pausePastTransaction pauses everyone, so that nobody fences the open transaction and Kafka must time it out.
-func pausePastTransaction(r *rig) {
-	held := r.victim().hold(proxy.AtRequest, endTxn)
-	for _, m := range r.members {
+// pausePastSession makes a zombie: it wakes after the others have redone its work, and goes on where it was.
+func pausePastSession(f *fault, waking func()) {
+	f.victim.pause()
+	f.struck()
+	f.awaitFlow()
+	waking()
+	f.victim.resume()
+}
+
+// pauseAllPastLease pauses everyone, so that nobody takes over, and each wakes with a lease that has run out.
+func pauseAllPastLease(f *fault) {
+	const pastLease = 6 * time.Second
+	held := f.hold(proxy.AtResponse, produceLog)
+	for _, m := range f.rig.members {
 		m.pause()
 	}
-	if !r.remembersOurIDs("Ongoing") {
-		r.Fatalf("the fault did not strike: no transaction is open")
-	}
-	r.until("Kafka to time out the transactions", func() bool { return !r.remembersOurIDs("Ongoing") })
+	f.struck()
+	time.Sleep(pastLease)
 	held.Pass()
-	for _, m := range r.members {
+	for _, m := range f.rig.members {
 		m.resume()
 	}
 }
 
-func (r *rig) remembersOurIDs(states ...string) bool {
-	return slices.ContainsFunc(r.cluster.TransactionalIDs(states...), func(id string) bool { return strings.HasPrefix(id, group+".") })
-}
-
-func joinsAndLeaves(r *rig) {
+func joinsAndLeaves(f *fault) {
+	r := f.rig
 	everyone := append(slices.Clone(r.members), r.spare)
-	for range 8 {
-		leaver := r.dice.IntN(len(everyone))
+	for range 6 {
+		leaver := f.dice.IntN(len(everyone))
 		for i, m := range everyone {
 			if i == leaver {
 				stop(m)
@@ -107,22 +96,24 @@ func joinsAndLeaves(r *rig) {
 				m.start()
 			}
 		}
-		r.dwell(time.Second, 3*time.Second)
+		f.dwell(500*time.Millisecond, 2*time.Second)
 	}
+	f.struck()
 	stop(r.spare)
 	r.startGroup()
 }
 
-// skewClock runs a member with a wrong clock for long enough that its generations are sealed, and others expire.
-func (r *rig) skewClock(skew time.Duration) {
-	m := r.victim()
+// skewClock runs a member with a wrong clock for long enough that some of its ids are sealed, and others expire.
+func skewClock(f *fault, skew time.Duration) {
+	r, m := f.rig, f.victim
 	stop(m)
 	mark := m.mark()
 	m.startAs(role{program: []string{"env", "FAULTS_SKEW=" + skew.String(), r.programs[skewedClock]}})
-	r.settle(groupSize)
 	r.until(m.name+" to log the wrong time", func() bool {
 		return strings.Contains(m.logSince(mark), time.Now().Add(skew).Format("time=2006-01-02T15:04"))
 	})
-	time.Sleep(r.Window * 5 / 4)
+	m.awaitCheckpoint()
+	f.struck()
+	f.endure(func() { time.Sleep(r.Window * 5 / 4) })
 	m.restart()
 }

@@ -2,97 +2,156 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kdedup/kdedup/integration/internal/proxy"
 )
 
 var (
-	// steadySteps are those of a member at work.
-	steadySteps = append([]step{
-		request(kmsg.Fetch), request(kmsg.ListOffsets), request(kmsg.Metadata), request(kmsg.OffsetFetch),
-		request(kmsg.Heartbeat), request(kmsg.DeleteRecords),
-	}, transactionSteps...)
-	// restartSteps are those of one that leaves, starts and joins.
-	restartSteps = []step{
-		request(kmsg.LeaveGroup), request(kmsg.ApiVersions), request(kmsg.DescribeConfigs), request(kmsg.FindCoordinator),
-		request(kmsg.JoinGroup), request(kmsg.SyncGroup), request(kmsg.DescribeTransactions), request(kmsg.InitProducerID), plainProduce,
+	// protocolSteps are those that the guarantee rests on. Every action strikes each of them.
+	protocolSteps = []step{
+		produceLog, produceInbox, produceOutput, produceSide, request(kmsg.OffsetCommit, byDelivering),
+		lookEnd, fetchOutput, request(kmsg.InitProducerID, byStarting),
+	}
+	// otherSteps are only dropped.
+	otherSteps = []step{
+		fetchInput, trim, request(kmsg.Heartbeat, byWorking),
+		{name: "Fetch-inbox", key: kmsg.Fetch, topics: []string{inboxTopic}, suits: inTopicScope},
+		{name: "Fetch-log", key: kmsg.Fetch, topics: []string{logTopic}, cause: byStarting},
+		request(kmsg.ApiVersions, byStarting), request(kmsg.Metadata, byStarting), request(kmsg.DescribeConfigs, byStarting),
+		request(kmsg.FindCoordinator, byStarting), request(kmsg.JoinGroup, byStarting), request(kmsg.SyncGroup, byStarting),
+		request(kmsg.OffsetFetch, byStarting), request(kmsg.ListOffsets, byStarting),
 	}
 )
 
+// action is what a fault does once it holds an exchange.
+type action struct {
+	name        string
+	do          func(*fault, *proxy.Trap)
+	slow        bool
+	needsBroker bool
+}
+
+var (
+	killAt       = action{name: "kill-at", do: killHolding}
+	pauseAt      = action{name: "pause-at", do: pauseHolding}
+	drop         = action{name: "drop", do: dropHeld}
+	swallow      = action{name: "swallow", do: swallowHeld, slow: true}
+	delayRequest = action{name: "delay", do: deliverLate, needsBroker: true}
+	delayReply   = action{name: "delay", do: answerLate}
+	killAndDelay = action{name: "delay-past-kill", do: deliverPastKill, needsBroker: true}
+)
+
+func (a action) at(s step, point proxy.Point) kind {
+	return kind{
+		name:   fmt.Sprintf("%s-%s-%s", a.name, s.name, point),
+		strike: func(f *fault) { a.do(f, f.hold(point, s)) },
+		suits:  s.suits, needsFlow: s.cause == byDelivering || s.cause == byLooking, needsBroker: a.needsBroker, slow: a.slow,
+	}
+}
+
 func wireKinds() []kind {
-	kinds := []kind{
-		{name: "delay-Fetch", strike: delayFetch},
-		{name: "delay-EndTxn", strike: func(r *rig) { r.delay(endTxn, false) }},
-		{name: "delay-Produce", strike: func(r *rig) { r.delay(produce, false) }},
-		{name: "delay-EndTxn-past-kill", strike: func(r *rig) { r.delay(endTxn, true) }},
-		{name: "delay-Produce-past-kill", strike: func(r *rig) { r.delay(produce, true) }},
+	kinds := []kind{{name: "stall-input", strike: stallInput, slow: true}}
+	for _, s := range protocolSteps {
+		for _, a := range []action{killAt, pauseAt, drop, swallow} {
+			kinds = append(kinds, a.at(s, proxy.AtRequest), a.at(s, proxy.AtResponse))
+		}
+		kinds = append(kinds, delayRequest.at(s, proxy.AtRequest), delayReply.at(s, proxy.AtResponse))
+		if s.key == kmsg.Produce {
+			kinds = append(kinds, killAndDelay.at(s, proxy.AtRequest))
+		}
 	}
 	for _, point := range points {
-		for i, at := range slices.Concat(steadySteps, restartSteps) {
-			kinds = append(kinds, kind{name: fmt.Sprintf("drop-%s-%s", at.name, point), strike: func(r *rig) { r.drop(point, at, i >= len(steadySteps)) }})
+		for _, s := range otherSteps {
+			kinds = append(kinds, drop.at(s, point))
 		}
 		kinds = append(kinds,
-			kind{name: fmt.Sprintf("drop-claim-%s", point), topicOnly: true, strike: func(r *rig) { r.drop(point, plainProduce, false) }},
-			kind{name: fmt.Sprintf("drop-DescribeProducers-%s", point), strike: func(r *rig) {
-				end := r.beginForeign(output) // a member asks only about partitions with an open transaction
-				r.drop(point, request(kmsg.DescribeProducers), true)
-				end(kgo.TryAbort)
-			}},
-			kind{name: fmt.Sprintf("drop-CreateTopics-%s", point), strike: func(r *rig) {
-				trap := r.spare.proxy.Trap(point, request(kmsg.CreateTopics).match)
-				trap.Drop()
-				r.spare.complete(r.spare.runCommand(other, otherOutput, "--start", "latest", "--until-end")) // only a new group sends it
-				r.sprung(trap)
-				r.spare.deleteOtherGroup()
-			}},
-			kind{name: fmt.Sprintf("swallow-%s", point), strike: func(r *rig) { r.swallow(point) }})
+			kind{name: "drop-LeaveGroup-" + string(point), strike: func(f *fault) { dropLeaveGroup(f, point) }},
+			kind{name: "drop-CreateTopics-" + string(point), strike: func(f *fault) { dropCreateTopics(f, point) }, reach: everything})
 	}
 	return kinds
 }
 
-// drop loses a request or its response, along with the connection.
-func (r *rig) drop(point proxy.Point, at step, restart bool) {
-	m := r.victim()
-	trap := m.proxy.Trap(point, at.match)
+func killHolding(f *fault, held *proxy.Trap) {
+	f.victim.kill()
+	held.Drop()
+	f.struck()
+	f.victim.start()
+}
+
+func pauseHolding(f *fault, held *proxy.Trap) { pausePastSession(f, held.Pass) }
+
+// dropHeld loses a request or its response, along with the connection.
+func dropHeld(f *fault, held *proxy.Trap) {
+	f.struck()
+	held.Drop()
+}
+
+// swallowHeld loses one and leaves the connection open, so that only a timeout can tell.
+func swallowHeld(f *fault, held *proxy.Trap) {
+	defer held.Drop()
+	f.struck()
+	abandoned := held.Abandoned()
+	f.endure(func() {
+		f.rig.until(f.victim.name+" to give up its request", func() bool { return isClosed(abandoned) })
+		f.rig.awaitFlow()
+	})
+}
+
+// deliverLate hangs up on a request, and gives it to the broker after the work has been done again.
+// Where the contract bounds a request's life, it is given near that bound at the latest.
+func deliverLate(f *fault, held *proxy.Trap) {
+	const margin = 3 * time.Second // for a busy machine
+	held.HangUp()
+	f.struck()
+	r, goal := f.rig, f.rig.load.Sent()
+	f.endure(func() {
+		r.until("the output to flow", func() bool {
+			return r.watcher.behind(goal) == nil || (r.restsOnTiming() && time.Since(held.Caught()) > requestBound-margin)
+		})
+	})
+	if !held.Deliver() {
+		f.missed("the broker did not answer the request, which was %v old", time.Since(held.Caught()))
+	}
+}
+
+func deliverPastKill(f *fault, held *proxy.Trap) {
+	f.victim.killAndRestart()
+	deliverLate(f, held)
+}
+
+// answerLate holds a response, sometimes for longer than the 5 s of a lease.
+func answerLate(f *fault, held *proxy.Trap) {
+	f.struck()
+	f.dwell(time.Second, 7*time.Second)
+	held.Pass()
+}
+
+// stallInput leaves some input partitions more than a window behind the others, which must not expire their ids.
+func stallInput(f *fault) {
+	defer f.hold(proxy.AtResponse, fetchInput).Pass()
+	f.struck()
+	time.Sleep(f.rig.Window + 2*time.Second)
+}
+
+func dropLeaveGroup(f *fault, point proxy.Point) {
+	trap := f.victim.proxy.Trap(point, f.rig.naming(kmsg.LeaveGroup))
 	trap.Drop()
-	if restart {
-		m.restart()
-	}
-	r.sprung(trap)
+	stop(f.victim)
+	f.awaitSprung(trap)
+	f.struck()
+	f.victim.start()
 }
 
-// swallow loses one and leaves the connection open, so that only a timeout can tell.
-func (r *rig) swallow(point proxy.Point) {
-	at := steadySteps[r.dice.IntN(len(steadySteps))]
-	r.Logf("  %s", at.name)
-	defer r.victim().hold(point, at).Drop()
-	r.settle(groupSize)
-}
-
-// delayFetch leaves some input partitions more than a window behind the others, which must not expire their ids.
-func delayFetch(r *rig) {
-	id := r.cluster.TopicID(input)
-	fetch := step{match: func(x *proxy.Exchange) bool { return x.Key() == kmsg.Fetch && x.Names(id[:]) }}
-	defer r.victim().hold(proxy.AtResponse, fetch).Pass()
-	time.Sleep(r.Window + 2*time.Second)
-}
-
-// delay hangs up on a request, and gives it to the broker in the middle of a later transaction.
-func (r *rig) delay(at step, kill bool) {
-	m := r.victim()
-	delayed := m.hold(proxy.AtRequest, at)
-	later := m.proxy.Trap(proxy.AtResponse, inTurn(addPartitions, produce))
-	if kill {
-		r.killAndRestart(m)
-	}
-	delayed.HangUp()
-	defer r.sprung(later).Pass()
-	if !delayed.Deliver() {
-		r.Fatalf("the fault did not strike: the broker did not answer the delayed %s", at.name)
-	}
+// dropCreateTopics strikes a second group, since only a new one sends that request.
+func dropCreateTopics(f *fault, point proxy.Point) {
+	spare := f.rig.spare
+	trap := spare.proxy.Trap(point, f.rig.naming(kmsg.CreateTopics))
+	trap.Drop()
+	spare.complete(spare.runCommand(other, otherOutput, "--start", "latest", "--until-end"))
+	f.awaitSprung(trap)
+	f.struck()
+	spare.deleteOtherGroup()
 }

@@ -17,18 +17,20 @@ import (
 )
 
 type options struct {
-	Seed   uint64         `default:"1" help:"Seed of the schedule and the records."`
-	Faults int            `placeholder:"N" help:"How many faults to deal (default: one of each kind)."`
-	Kinds  []string       `placeholder:"PATTERN" xor:"kinds" help:"Deal only these kinds. * stands for any text."`
-	Short  bool           `xor:"kinds" help:"Deal only a few brief kinds of each family."`
-	Except []string       `placeholder:"PATTERN" help:"Leave out these kinds."`
-	List   bool           `help:"Print the schedule, and run nothing."`
-	Scope  workload.Scope `default:"topic" enum:"topic,partition" help:"The members' --scope: ${enum}."`
-	Broken string         `default:"" enum:",fencing,abort-filter,replay" placeholder:"PART" help:"Run a scratch build without fencing, abort-filter or replay. The run should then fail."`
+	mode
 
-	Rate           int           `default:"20000" help:"Records a second."`
+	Seed   uint64   `default:"1" help:"Seed of the schedule and the records."`
+	Faults int      `placeholder:"N" help:"How many faults to deal (default: one of each kind)."`
+	Kinds  []string `placeholder:"PATTERN" xor:"kinds" help:"Deal only these kinds. * stands for any text."`
+	Short  bool     `xor:"kinds" help:"Deal only a few brief kinds of each family."`
+	Except []string `placeholder:"PATTERN" help:"Leave out these kinds."`
+	List   bool     `help:"Print the schedule, and run nothing."`
+	Singly bool     `help:"Deal one fault at a time, and not two at once."`
+	Broken string   `default:"" enum:",sequence,look,abort-filter,replay" placeholder:"PART" help:"Run a scratch build without sequence, look, abort-filter or replay. The run should then fail."`
+
+	Rate           int           `default:"2000" help:"Records a second."`
 	Linger         time.Duration `default:"200ms" help:"The least time between the input's transactions."`
-	Window         time.Duration `default:"15s" help:"The members' --window."`
+	Window         time.Duration `default:"8s" help:"The members' --window."`
 	SessionTimeout time.Duration `default:"3s" help:"The members' --session-timeout."`
 	Limit          time.Duration `default:"30s" help:"The longest that an output partition may be silent after a fault."`
 	Port           int           `default:"29200" help:"The first of 40 ports on loopback."`
@@ -37,20 +39,24 @@ type options struct {
 
 func (o *options) Validate() error {
 	if o.Faults < 0 || o.Rate < 1000 || o.Rate > 1_000_000 || o.Window < time.Second || o.SessionTimeout < time.Second {
-		return errors.New("want --faults of 0 or more, a --rate of 1000 to 1000000, and a --window and a --session-timeout of at least 1s")
+		return errors.New("want --faults of 0 or more, a --rate of 1000 to 1000000, " +
+			"and a --window and a --session-timeout of at least 1s")
+	}
+	if o.Compacted && o.Scope != workload.PartitionScope {
+		return errors.New("a compacted input has partition scope; add --scope partition")
 	}
 	return nil
 }
 
 func main() {
 	var o options
-	command := kong.Parse(&o, kong.Name("faults"), kong.Description("Runs faults against kdedup on three Kafka brokers, and counts lost and repeated events. "+
-		"Needs Linux, Java 17 and Maven. KAFKA_VERSION picks the release."))
+	command := kong.Parse(&o, kong.Name("faults"), kong.Description("Runs faults against kdedup on three Kafka brokers, "+
+		"and counts lost and repeated events. Needs Linux, Java 17 and Maven. KAFKA_VERSION picks the release."))
 	schedule, err := o.schedule()
 	command.FatalIfErrorf(err)
 	if o.List {
-		for _, kind := range schedule {
-			fmt.Println(kind.name)
+		for _, round := range schedule {
+			fmt.Println(round)
 		}
 		return
 	}

@@ -32,6 +32,8 @@ type member struct {
 	mu      sync.Mutex
 	life    *life // nil while it is meant to be down
 	excused int   // exits that a fault has explained
+
+	checked int // how much of the log has been searched for counts that must be 0
 }
 
 // role is how a member is run.
@@ -61,13 +63,14 @@ func (m *member) usualRole() role { return role{program: []string{m.r.programs[n
 
 // command is a line for a verb of kdedup's, on a group.
 func (m *member) command(verb, group string, flags ...string) []string {
-	return append([]string{verb, "--brokers", strings.Join(m.proxy.Addresses(), ","), "--group", group, "--state-dir", m.stateDir}, flags...)
+	brokers := strings.Join(m.proxy.Addresses(), ",")
+	return append([]string{verb, "--brokers", brokers, "--group", group, "--state-dir", m.stateDir}, flags...)
 }
 
 func (m *member) runCommand(group, output string, flags ...string) []string {
 	return append(m.command("run", group, "--input", input, "--output", output, "--id", "json:id", "--lanes", strconv.Itoa(lanes),
 		"--scope", string(m.r.Scope), "--window", m.r.Window.String(), "--session-timeout", m.r.SessionTimeout.String(),
-		"--checkpoint-interval", "2s", "--report-interval", "1s"), flags...)
+		"--checkpoint-interval", "1s", "--report-interval", "1s"), flags...)
 }
 
 // spawn starts a process that nobody supervises.
@@ -128,7 +131,8 @@ func (m *member) startAs(as role) {
 // begin needs the lock.
 func (m *member) begin(as role) {
 	var err error
-	if m.life, err = m.spawn(as, m.runCommand(group, output)); err != nil {
+	m.life, err = m.spawn(as, m.runCommand(group, output, m.r.sideTopicFlags()...))
+	if err != nil {
 		m.r.Errorf("start %s: %v", m.name, err)
 		return
 	}
@@ -158,7 +162,8 @@ func (m *member) supervise(l *life) {
 // lastWords is the error that a process ended with.
 func (m *member) lastWords(l *life) string {
 	for line := range strings.Lines(m.logSince(l.mark)) {
-		if slices.ContainsFunc([]string{"error: ", "panic: ", "fatal error: "}, func(start string) bool { return strings.HasPrefix(line, start) }) {
+		begins := func(start string) bool { return strings.HasPrefix(line, start) }
+		if slices.ContainsFunc([]string{"error: ", "panic: ", "fatal error: "}, begins) {
 			return strings.TrimSpace(line)
 		}
 	}
@@ -220,6 +225,11 @@ func stop(members ...*member) {
 	stopping.Wait()
 }
 
+func (m *member) killAndRestart() {
+	m.kill()
+	m.start()
+}
+
 func (m *member) restart() {
 	stop(m)
 	m.start()
@@ -234,23 +244,4 @@ func (m *member) signal(signal syscall.Signal) {
 	if m.life != nil {
 		_ = m.life.cmd.Process.Signal(signal) // the supervisor reports an exit
 	}
-}
-
-// mark is the length of the log.
-func (m *member) mark() int { return len(m.logSince(0)) }
-
-func (m *member) logSince(mark int) string {
-	text, err := os.ReadFile(m.log.Name())
-	if err != nil {
-		m.r.Errorf("%v", err)
-		return ""
-	}
-	return string(text[mark:])
-}
-
-// awaitLog waits for a line after the mark that has all the words.
-func (m *member) awaitLog(mark int, words ...string) {
-	m.r.until(fmt.Sprintf("%s to log %q", m.name, words), func() bool {
-		return slices.ContainsFunc(strings.Split(m.logSince(mark), "\n"), func(line string) bool { return process.HasAll(line, words) })
-	})
 }

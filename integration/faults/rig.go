@@ -3,20 +3,24 @@ package main
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 	"github.com/kdedup/kdedup/integration/internal/cluster"
+	"github.com/kdedup/kdedup/integration/internal/proxy"
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
 const (
-	input, output = "input", "output"
-	group         = "faults"
-	logTopic      = group + ".kdedup-log"
+	input, output           = "input", "output"
+	duplicates, deadLetters = "duplicates", "dead-letters"
+	group                   = "faults"
+	logTopic, inboxTopic    = group + ".kdedup-log", group + ".kdedup-inbox"
 	// A second group reads the same input for a moment.
 	other, otherOutput = "other", "other-output"
 	// Each member has several lanes, and one lane has two partitions.
@@ -31,79 +35,83 @@ type rig struct {
 	programs map[*scratch]string // nil is the build that members usually run
 	kafka    *kafka
 	cluster  *cluster.Client
+	topics   map[string]proxy.Topic
 	load     *workload.Workload
-	stopLoad func() error
 	watcher  *watcher
 	members  []*member
 	spare    *member // joins now and then
 
-	// These belong to the fault in hand.
-	dice    *rand.Rand
-	silence time.Duration
+	inputMu  sync.Mutex // held by a fault that stops the input while another may too
+	stopLoad func() error
 
 	trimmed map[int32]bool // the lanes whose log a member has trimmed
+	foreign int            // records that faults have written to the output
 }
 
-func (r *rig) run(schedule []kind) {
-	r.setUp(schedule)
+func (r *rig) run(schedule []round) {
+	r.setUp(slices.Concat(schedule...))
 	var results table
 	defer func() { results.print(os.Stdout) }()
 	whole := completes(func() {
-		for i, kind := range schedule {
-			r.Logf("fault %d of %d: %s", i+1, len(schedule), kind.name)
-			results.add(kind.name, r.deal(kind, uint64(i+1)))
+		number := 1
+		for i, ro := range schedule {
+			r.Logf("round %d of %d: %v", i+1, len(schedule), ro)
+			results.add(ro, r.deal(ro, number))
+			number += len(ro)
 		}
 		r.awaitTrims()
 	})
 	if !whole {
 		r.Logf("starting everything again, to see whether the output was damaged")
+		r.dumpStacks()
 		r.kafka.start()
 		r.spare.kill()
-		r.killAndRestart(r.members...)
+		r.startGroup()
 	}
 	results.verdict = r.judge()
 }
 
-// deal strikes, waits for the group to recover, and returns the longest silence of an output partition.
-func (r *rig) deal(k kind, number uint64) time.Duration {
-	r.dice, r.silence = rand.New(rand.NewPCG(r.Seed, number)), 0
-	starts := r.cluster.Starts(logTopic)
-	r.dwell(0, time.Second)
-	k.strike(r)
-	r.settle(groupSize)
-	r.Logf("  settled; the longest silence was %v", r.silence.Round(time.Millisecond))
-	if r.silence > r.Limit {
-		r.Errorf("after fault %d, %s, an output partition was silent for %v", number, k.name, r.silence.Round(time.Second))
+// deal plays a round, and checks what can be checked before the end.
+func (r *rig) deal(ro round, number int) outcome {
+	starts, handled := r.cluster.Starts(logTopic), r.cluster.Committed(group, input)
+	result := r.play(ro, number)
+	r.Logf("  settled after %.1f s; the longest silence was %.1f s", result.took.Seconds(), result.silence.Seconds())
+	if result.silence > r.Limit {
+		r.Errorf("after %v, an output partition was silent for %v", ro, result.silence.Round(time.Second))
 	}
-	if !k.rebuilds {
+	r.checkCounts(anyCount)
+	if !ro[0].rebuilds {
 		r.noteTrims(starts)
 	}
-	return r.silence
+	if r.Compacted {
+		for partition, offset := range handled {
+			r.cluster.DeleteRecords(input, partition, offset)
+		}
+	}
+	return result
 }
 
-func (r *rig) setUp(schedule []kind) {
-	r.Logf("seed %d, %s scope, in %s", r.Seed, r.Scope, r.dir)
+func (r *rig) setUp(kinds []kind) {
+	r.Logf("seed %d, %+v, in %s", r.Seed, r.mode, r.dir)
 	var settings []string
 	r.programs, r.trimmed = map[*scratch]string{}, map[int32]bool{}
 	r.build(nil)
-	for _, kind := range schedule {
+	for _, kind := range kinds {
 		settings = append(settings, kind.settings...)
 		r.build(kind.build)
 	}
 	r.kafka = newKafka(r, slices.Compact(slices.Sorted(slices.Values(settings))))
 	r.kafka.start()
 	r.cluster = cluster.Connect(r, r.kafka.addresses())
-	// Small segments let the input be deleted and compacted while the run goes on.
-	r.cluster.CreateTopic(input, partitions, cluster.Config{"retention.ms": "-1", "segment.bytes": "8000000"})
-	r.cluster.CreateTopic(output, partitions, cluster.Config{"retention.ms": "-1"})
+	r.cluster.CreateTopic(input, partitions, r.inputConfig())
+	r.cluster.CreateTopic(output, partitions, r.outputConfig())
+	if r.SideTopics {
+		r.cluster.CreateTopic(duplicates, duplicatesPartitions, cluster.Config{"retention.ms": "-1"})
+		r.cluster.CreateTopic(deadLetters, deadLetterPartitions, cluster.Config{"retention.ms": "-1"})
+	}
 
 	var err error
-	r.load, err = workload.Open(context.Background(), r.kafka.addresses(), input, workload.Spec{
-		Seed: r.Seed, Partitions: partitions, ValueSize: workload.MinValueSize, SequenceKey: true, NoIDHeader: true,
-		Duplicates: 0.15, Scatter: true, Edge: r.Window,
-		Start: time.Now(), Step: time.Second / time.Duration(r.Rate), // so that no timestamp is in the future
-		TransactionRecords: r.Rate / 2, Aborts: 0.1, Linger: r.Linger,
-	})
+	r.load, err = workload.Open(context.Background(), r.kafka.addresses(), input, r.spec())
 	r.check(err)
 	r.Cleanup(r.load.Close)
 	r.watcher = startWatcher(r)
@@ -113,7 +121,17 @@ func (r *rig) setUp(schedule []kind) {
 	r.spare = newMember(r, groupSize)
 	r.startInput()
 	r.startGroup()
-	r.settle(groupSize)
+	r.settle()
+
+	r.topics = map[string]proxy.Topic{}
+	for _, name := range append(r.destinations(), input, logTopic, inboxTopic) {
+		r.topics[name] = proxy.Topic{Name: name, ID: r.cluster.TopicID(name)}
+	}
+	if r.restsOnTiming() {
+		for _, p := range r.kafka.proxies {
+			p.Bound(r.naming(kmsg.Produce, r.destinations()...), requestBound)
+		}
+	}
 }
 
 func (r *rig) startInput() { r.stopLoad = r.load.Flow(context.Background(), r.Rate) }
@@ -122,6 +140,15 @@ func (r *rig) startInput() { r.stopLoad = r.load.Flow(context.Background(), r.Ra
 func (r *rig) stopInput() {
 	r.check(r.stopLoad())
 	r.cluster.AwaitStable(input)
+}
+
+// resend sends a new copy of each record in [from, to). Like any others, some may abort.
+func (r *rig) resend(from, to int) {
+	r.inputMu.Lock()
+	defer r.inputMu.Unlock()
+	r.check(r.stopLoad())
+	defer r.startInput()
+	r.check(r.load.Resend(context.Background(), from, to))
 }
 
 // startGroup starts the members that are not running.
@@ -133,15 +160,10 @@ func (r *rig) startGroup() {
 
 func (r *rig) stopGroup() { stop(r.members...) }
 
-func (r *rig) victim() *member {
-	m := r.members[r.dice.IntN(len(r.members))]
-	r.Logf("  on %s", m.name)
-	return m
-}
-
-// dwell sleeps for a seeded time, so that a fault falls at any point of the members' work.
-func (r *rig) dwell(least, most time.Duration) {
-	time.Sleep(least + time.Duration(r.dice.Int64N(int64(most-least))))
+func (r *rig) killGroup() {
+	for _, m := range r.members {
+		m.kill()
+	}
 }
 
 // until is await.Until for a condition with nothing to say.
@@ -154,34 +176,50 @@ func (r *rig) until(what string, holds func() bool) {
 	})
 }
 
-// settle is called when a fault ends. It waits until so many members share the work, and every output partition has
-// caught up with the input of that moment. Until then it measures the longest silence of any partition.
-func (r *rig) settle(members int) {
-	ended := time.Now()
-	r.watcher.measure(ended, r.cluster.Ends(output))
-	settled := false
-	defer func() {
-		if !settled {
-			r.dumpStacks()
+// untilProvoked is until for something that might not come by itself. It provokes it at once, and again at intervals.
+func (r *rig) untilProvoked(what string, interval time.Duration, provoke func(), holds func() bool) {
+	var last time.Time
+	r.until(what, func() bool {
+		if holds() {
+			return true
 		}
-	}()
-	goal := -1
+		if time.Since(last) >= interval {
+			provoke()
+			last = time.Now()
+		}
+		return false
+	})
+}
+
+// awaitFlow waits until every output partition has caught up with the input of this moment.
+func (r *rig) awaitFlow() {
+	goal := r.load.Sent()
 	await.Until(r, "the output to flow", func() error {
 		r.check(r.load.Err())
-		if behind := r.watcher.behind(goal); goal >= 0 && behind != nil {
+		if behind := r.watcher.behind(goal); behind != nil {
 			return fmt.Errorf("partitions %v have not reached record %d; %d are sent", behind, goal, r.load.Sent())
-		}
-		if joined, owners := r.cluster.Members(group, input); joined != members || owners != members {
-			goal = -1
-			return fmt.Errorf("the group has %d members, of which %d own partitions; want %d", joined, owners, members)
-		}
-		if goal < 0 {
-			goal = r.load.Sent()
-			return fmt.Errorf("record %d is yet to be sent", goal)
 		}
 		return nil
 	})
-	settled, r.silence = true, max(r.silence, r.watcher.longestSilence())
+}
+
+// settle waits until all members share the work, and the output has caught up.
+func (r *rig) settle() {
+	await.Until(r, "the group to be whole", func() error {
+		if err := r.whole(); err != nil {
+			return err
+		}
+		r.awaitFlow()
+		return r.whole()
+	})
+}
+
+func (r *rig) whole() error {
+	joined, owners := r.cluster.Members(group, input)
+	if joined != groupSize || owners != groupSize {
+		return fmt.Errorf("it has %d members, of which %d own partitions; want %d", joined, owners, groupSize)
+	}
+	return nil
 }
 
 func (r *rig) dumpStacks() {

@@ -21,21 +21,27 @@ func prepend(file, anchor, statements string) overlay.Edit {
 
 // broken has the edits for each value of --broken.
 var broken = map[string][]overlay.Edit{
-	// Each process has transactional ids of its own, and commits offsets as an outsider, whom the coordinator does not check.
-	"fencing": {
-		{File: "pipeline/scratch.go", New: "package pipeline\nimport \"crypto/rand\"\nvar scratchSuffix = rand.Text()\n"},
-		prepend("pipeline/fence.go", "producer, err := s.client.Fence(ctx, fencing)", "fencing.IDs[0] += scratchSuffix"),
-		prepend("pipeline/internal/wire/transaction.go", "request := kmsg.NewPtrTxnOffsetCommitRequest()", `member.Generation, member.ID = -1, ""`),
+	// Batches bear no producer, so a broker takes both a late one and its repeat.
+	"sequence": {{
+		File: "pipeline/internal/engine/delivery.go",
+		Old:  "batch.Producer{ID: planned.Producer, Epoch: planned.Epoch}, Sequence: planned.Sequence()",
+		New:  "batch.Producer{ID: -1, Epoch: -1}, Sequence: -1",
+	}},
+	// A look finds nothing, so only the sequence is left, which a broker forgets in a backfill.
+	"look": {prepend("pipeline/internal/plan/look.go", "next, deleted := s.Offset, int64(0)", "sight.Batches = nil")},
+	"abort-filter": {
+		prepend("pipeline/internal/wire/committed.go", "aborted := fetched.AbortedTransactions", "fetched.AbortedTransactions = nil"),
 	},
-	"abort-filter": {prepend("pipeline/internal/wire/committed.go", "aborted := fetched.AbortedTransactions", "fetched.AbortedTransactions = nil")},
-	// Positions, generations and the first ids of each are still replayed. Without those a member refuses to start, which damages nothing.
+	// Positions, segments and the first ids of each are still replayed.
+	// Without those a member refuses to start, which damages nothing.
 	"replay": {prepend("dedup/replay.go", "err = s.replayIDs(entry[1:])", "if s.newest().count() > 0 { break }")},
 }
 
 // skewedClock adds FAULTS_SKEW to the wall clock of the whole process. The machine's clock is never touched.
 var skewedClock = &scratch{"skewed", []overlay.Edit{
 	{File: filepath.Join(build.Default.GOROOT, "src/time/time.go"),
-		Old: "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n", New: "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n\tsec += scratchSkew\n"},
+		Old: "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n",
+		New: "func Now() Time {\n\tsec, nsec, mono := runtimeNow()\n\tsec += scratchSkew\n"},
 	{File: filepath.Join(build.Default.GOROOT, "src/time/scratch.go"), New: `package time
 
 import "syscall"
@@ -47,6 +53,9 @@ var scratchSkew = func() int64 {
 }()
 `},
 }}
+
+// spilling indexes few ids in memory. At the harness's rates, the usual build seldom writes a page of ids to disk.
+var spilling = &scratch{"spilling", []overlay.Edit{prepend("dedup/store.go", "options.Buffer = cmp.Or(", "options.Buffer = 4096")}}
 
 const (
 	checkpointSource = "checkpoint/checkpoint.go"

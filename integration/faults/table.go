@@ -12,15 +12,23 @@ import (
 
 // table is a run's result.
 type table struct {
-	silences map[string][]time.Duration // by kind
-	verdict  string
+	silences   map[string][]time.Duration // by kind
+	overlapped int                        // faults that were in force together with another
+	took       time.Duration
+	verdict    string
 }
 
-func (t *table) add(kind string, silence time.Duration) {
+func (t *table) add(ro round, result outcome) {
 	if t.silences == nil {
 		t.silences = map[string][]time.Duration{}
 	}
-	t.silences[kind] = append(t.silences[kind], silence)
+	for _, k := range ro {
+		t.silences[k.name] = append(t.silences[k.name], result.silence)
+	}
+	if result.overlapped {
+		t.overlapped += len(ro)
+	}
+	t.took += result.took
 }
 
 func (t *table) print(out io.Writer) {
@@ -34,5 +42,6 @@ func (t *table) print(out io.Writer) {
 	}
 	fmt.Fprintf(columns, "all\t%d\t%.1f\n", faults, longest.Seconds())
 	_ = columns.Flush() // a terminal's failure has nowhere to be reported
+	fmt.Fprintf(out, "%d faults in %v, of which %d overlapped with another\n", faults, t.took.Round(time.Second), t.overlapped)
 	fmt.Fprintln(out, cmp.Or(t.verdict, "the output was not checked"))
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
-// watcher is a read_committed consumer of the output, which notes when each partition gives it records.
+// watcher is a read_uncommitted consumer of the output, which notes when each partition gives it records.
 type watcher struct {
 	mu      sync.Mutex
 	from    cluster.Offsets // only records from here on count
@@ -21,7 +22,7 @@ type watcher struct {
 }
 
 func startWatcher(r *rig) *watcher {
-	client, err := workload.CommittedReader(r.kafka.addresses(), kgo.ConsumeTopics(output),
+	client, err := workload.Reader(r.kafka.addresses(), kgo.ConsumeTopics(output),
 		kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond }))
 	r.check(err)
 	r.Cleanup(client.Close)
@@ -38,18 +39,20 @@ func startWatcher(r *rig) *watcher {
 
 // hear takes the next records of one partition.
 func (w *watcher) hear(records []*kgo.Record, now time.Time) {
-	for len(records) > 0 && records[len(records)-1].Attrs.IsControl() {
-		records = records[:len(records)-1]
-	}
 	if len(records) == 0 {
 		return
 	}
 	last := records[len(records)-1]
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if p := last.Partition; last.Offset >= w.from[p] {
+	p := last.Partition
+	seq, ok := workload.Sequence(last)
+	if !ok {
+		return // it is not the members' doing, or else the check at the end reports it
+	}
+	w.reached[p] = seq
+	if last.Offset >= w.from[p] {
 		w.longest, w.heard[p] = max(w.longest, now.Sub(w.heard[p])), now
-		w.reached[p], _ = workload.Sequence(last) // the check at the end reports a record with none
 	}
 }
 
@@ -59,24 +62,32 @@ func (w *watcher) measure(since time.Time, from cluster.Offsets) {
 	defer w.mu.Unlock()
 	w.from, w.longest = from, 0
 	for p := range w.heard {
-		w.heard[p], w.reached[p] = since, -1
+		w.heard[p] = since
 	}
 }
 
-// behind lists the partitions that have not come as far as a sequence number.
+// behind lists the partitions that have not gone past a sequence number.
 func (w *watcher) behind(goal int) (behind []int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for p, reached := range w.reached {
-		if reached < goal {
+		if reached <= goal {
 			behind = append(behind, p)
 		}
 	}
 	return behind
 }
 
-func (w *watcher) longestSilence() time.Duration {
+// slowest is the lowest sequence number that a partition has reached.
+func (w *watcher) slowest() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.longest
+	return slices.Min(w.reached[:])
+}
+
+// longestSilence includes those that still last.
+func (w *watcher) longestSilence(now time.Time) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return max(w.longest, now.Sub(slices.MinFunc(w.heard[:], time.Time.Compare)))
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -27,6 +28,7 @@ type Proxy struct {
 	mu        sync.Mutex
 	listeners map[int]net.Listener
 	traps     []*Trap
+	bound     bound
 }
 
 // Start forwards ports[i] to brokers[i].
@@ -92,6 +94,25 @@ func (p *Proxy) Close() {
 	}
 }
 
+// bound is how long some requests may be on their way.
+type bound struct {
+	match Match
+	limit time.Duration
+}
+
+// Bound makes the proxy lose a matching request that a trap has held for longer than limit, even if the trap passes it.
+func (p *Proxy) Bound(match Match, limit time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.bound = bound{match, limit}
+}
+
+func (p *Proxy) overdue(x *Exchange, came time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.bound.match != nil && time.Since(came) > p.bound.limit && p.bound.match(x)
+}
+
 func (p *Proxy) serve(client net.Conn, broker int) {
 	defer client.Close() //nolint:errcheck // a fault may have closed it
 	upstream, err := net.Dial("tcp", address(p.brokers[broker]))
@@ -115,7 +136,7 @@ func (p *Proxy) relay(x *Exchange, client, upstream net.Conn) (err error) {
 	if caught != nil {
 		defer close(caught.ended)
 	}
-	if !caught.passes(AtRequest) {
+	if !caught.passes(AtRequest) || (caught != nil && p.overdue(x, caught.caught)) {
 		return errDropped
 	}
 	if _, err := upstream.Write(x.request); err != nil {

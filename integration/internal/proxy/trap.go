@@ -1,41 +1,12 @@
 package proxy
 
 import (
-	"bytes"
-	"encoding/binary"
+	"io"
 	"net"
 	"slices"
 	"sync"
-
-	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kmsg"
+	"time"
 )
-
-// Exchange is a request, and later its response.
-type Exchange struct {
-	request, response []byte // with their lengths
-}
-
-// Key is the kind of the request.
-func (x *Exchange) Key() kmsg.Key { return kmsg.Key(binary.BigEndian.Uint16(x.request[4:])) }
-
-// Transactional reports whether the request is a Produce with a transactional id.
-func (x *Exchange) Transactional() bool {
-	if x.Key() != kmsg.Produce {
-		return false
-	}
-	header := kbin.Reader{Src: x.request[6:]}
-	request := kmsg.ProduceRequest{Version: header.Int16()}
-	header.Int32()          // the correlation id
-	header.NullableString() // the client id
-	if request.IsFlexible() {
-		kmsg.SkipTags(&header)
-	}
-	return request.ReadFrom(header.Src) == nil && request.TransactionID != nil
-}
-
-// Names reports whether the request holds a topic's id.
-func (x *Exchange) Names(topicID []byte) bool { return bytes.Contains(x.request, topicID) }
 
 // Point is where an exchange is stopped.
 type Point string
@@ -56,6 +27,7 @@ type Trap struct {
 	match Match
 
 	client         net.Conn
+	caught         time.Time
 	sprung, ended  chan struct{}
 	decided        chan struct{}
 	decide         sync.Once
@@ -78,7 +50,7 @@ func (p *Proxy) catch(x *Exchange, client net.Conn) *Trap {
 	for i, t := range p.traps {
 		if t.match(x) {
 			p.traps = slices.Delete(p.traps, i, i+1)
-			t.client = client
+			t.client, t.caught = client, time.Now()
 			return t
 		}
 	}
@@ -97,6 +69,20 @@ func (t *Trap) passes(point Point) bool {
 
 // Sprung is closed once the trap holds an exchange.
 func (t *Trap) Sprung() <-chan struct{} { return t.sprung }
+
+// Caught is when the request came. The trap must have sprung.
+func (t *Trap) Caught() time.Time { return t.caught }
+
+// Abandoned is closed once the client gives up its connection. The trap must have sprung.
+// It discards whatever else the client sends.
+func (t *Trap) Abandoned() <-chan struct{} {
+	abandoned := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, t.client) // any end of the connection will do
+		close(abandoned)
+	}()
+	return abandoned
+}
 
 // HangUp closes the client's connection, and keeps the broker's. The trap must have sprung.
 func (t *Trap) HangUp() { _ = t.client.Close() }

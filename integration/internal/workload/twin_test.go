@@ -154,7 +154,7 @@ func TestATombstoneMustResetItsKey(t *testing.T) {
 	input := records(s)
 	for _, r := range input {
 		if r.Value == nil {
-			r.Key = append(r.Key[:len(r.Key):len(r.Key)], '!') // so that it resets nothing
+			r.Key = append(slices.Clip(r.Key), '!') // so that it resets nothing
 		}
 	}
 	output := deduplicate(input, rules)[toOutput]
@@ -183,7 +183,7 @@ func TestCompactionExcusesOnlySupersededRecords(t *testing.T) {
 	rules.Scope = PartitionScope
 	input := records(s)
 	// The members read 500 records, and then the cleaner overtakes them.
-	read := append(input[:500:500], compact(input[500:], 1300)...)
+	read := slices.Concat(input[:500], compact(input[500:], 1300))
 	if got := judgeTopics(t, s, rules, deduplicate(read, rules)); got.lost == 0 {
 		t.Errorf("judged as an input that is not compacted: %+v, want losses", got)
 	}
