@@ -10,6 +10,7 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
 )
@@ -41,11 +42,7 @@ const (
 	DefaultMemory             = 128 << 20
 )
 
-const (
-	usualMaxLanes = 32
-	maxLanes      = 256
-	minMemory     = 16 << 20
-)
+const minMemory = 16 << 20
 
 // Config describes one member of a group. Brokers, Input, Output and ID are required.
 // Errors name a field by the flag of the kdedup command that sets it.
@@ -83,7 +80,7 @@ type Config struct {
 	Append bool
 	// Skip lists input that is passed over, because it was deleted unread or cannot be handled.
 	Skip []Skip
-	// UntilEnd makes Run return once the whole group has committed all that the input held at the start.
+	// UntilEnd makes Run return once the whole group has delivered all that the input held at the start.
 	UntilEnd bool
 
 	// StateDir caches the group's state; the default is in the user's cache. Members may share it.
@@ -100,8 +97,20 @@ type Config struct {
 
 func defaultGroup(input, output string) string { return "kdedup-" + input + "-" + output }
 
-func (c *Config) logTopic() string   { return group.LogTopic(c.Group) }
-func (c *Config) inboxTopic() string { return group.InboxTopic(c.Group) }
+// job is the completed configuration, as the internal packages take it.
+func (c *Config) job() *spec.Job {
+	job := &spec.Job{
+		Brokers: slices.Clone(c.Brokers), Group: c.Group,
+		Input: c.Input, Output: c.Output, Duplicates: c.Duplicates, DeadLetter: c.DeadLetter,
+		Window: c.Window, Scope: string(c.Scope), NoID: spec.NoIDPolicy(c.NoID), AllowKeyOrValueID: c.AllowKeyOrValueID,
+		Lanes: c.Lanes, Start: c.Start.point, Append: c.Append, UntilEnd: c.UntilEnd,
+		StateDir: c.StateDir, CheckpointInterval: c.CheckpointInterval, SessionTimeout: c.SessionTimeout, Memory: c.Memory,
+	}
+	for _, skip := range c.Skip {
+		job.Skip = append(job.Skip, spec.Skip(skip))
+	}
+	return job
+}
 
 // complete fills in the defaults, and reports every fault.
 func (c *Config) complete() (*identity.Rule, error) {
@@ -125,7 +134,7 @@ func (c *Config) complete() (*identity.Rule, error) {
 	faults = append(faults, group.CheckWindowAndScope(c.Window, string(c.Scope)))
 	require(slices.Contains([]NoIDPolicy{"", NoIDForward, NoIDDeadLetter, NoIDFail}, c.NoID), fmt.Sprintf("--no-id is %q, want forward, dead-letter or fail", c.NoID))
 	require(c.NoID != NoIDDeadLetter || c.DeadLetter != "", "--no-id dead-letter needs a topic: add --dead-letter TOPIC")
-	require(c.Lanes >= 0 && c.Lanes <= maxLanes, fmt.Sprintf("--lanes is %d, want 1 to %d", c.Lanes, maxLanes))
+	require(c.Lanes >= 0 && c.Lanes <= spec.MaxLanes, fmt.Sprintf("--lanes is %d, want 1 to %d", c.Lanes, spec.MaxLanes))
 	require(c.CheckpointInterval > 0, fmt.Sprintf("--checkpoint-interval is %v, want a positive duration", c.CheckpointInterval))
 	require(c.SessionTimeout >= time.Second && c.SessionTimeout <= 5*time.Minute, fmt.Sprintf("--session-timeout is %v, want 1s to 5m", c.SessionTimeout))
 	require(c.Memory >= minMemory, fmt.Sprintf("--memory is %d bytes, want at least %d MiB", c.Memory, minMemory>>20))
@@ -136,7 +145,7 @@ func (c *Config) complete() (*identity.Rule, error) {
 }
 
 func (c *Config) checkNames() error {
-	used := map[string]string{c.logTopic(): "the group's log", c.inboxTopic(): "the group's inbox"}
+	used := map[string]string{spec.LogTopic(c.Group): "the group's log", spec.InboxTopic(c.Group): "the group's inbox"}
 	for i, topic := range [][2]string{{"--input", c.Input}, {"--output", c.Output}, {"--duplicates", c.Duplicates}, {"--dead-letter", c.DeadLetter}} {
 		flag, name := topic[0], topic[1]
 		if optional := i >= 2; optional && name == "" {

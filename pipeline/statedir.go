@@ -38,11 +38,11 @@ func defaultStateDir() (string, error) {
 	return filepath.Join(cache, "kdedup"), err
 }
 
-func explainDisk(err error, config *Config) error {
+func explainDisk(err error, stateDir string) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
 		return fmt.Errorf("the disk of the state directory %q is full: %w\n"+
-			"nothing is lost: free some space, or give another --state-dir, and run again", config.StateDir, err)
+			"nothing is lost: free some space, or give another --state-dir, and run again", stateDir, err)
 	case errors.Is(err, checkpoint.ErrNewer):
 		return fmt.Errorf("%w\nrun the newer kdedup that wrote it, or give another --state-dir", err)
 	case errors.As(err, new(*fs.PathError)):

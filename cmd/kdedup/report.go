@@ -76,6 +76,8 @@ func oddities(counts pipeline.Counts) (attrs []slog.Attr) {
 	add("repaired", counts.Repaired)
 	add("late", counts.Late)
 	add("tombstones", counts.Tombstones)
+	add("unsure", counts.Unsure)
+	add("unexpected", counts.Unexpected)
 	return attrs
 }
 

@@ -31,7 +31,7 @@ type runCommand struct {
 	Append   bool            `help:"Let a new group write to an output that holds records. They do not count as seen."`
 	Lanes    int             `placeholder:"N" help:"The most members that can share a new group's work (default: the input's partition count, up to 32)."`
 	Skip     []pipeline.Skip `placeholder:"P:FROM[-TO]" help:"Pass over these offsets of input partition P, both ends included."`
-	UntilEnd bool            `help:"Exit once the whole group has committed all that the input held at the start."`
+	UntilEnd bool            `help:"Exit once the whole group has delivered all that the input held at the start."`
 
 	StateDir           string        `placeholder:"DIR" help:"Where the state is cached (default: kdedup in the user's cache directory)."`
 	CheckpointInterval time.Duration `default:"30s" help:"How often the state is saved there."`
@@ -43,7 +43,7 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `Start it again with the same flags, on any machine, to add a member. Readers of the output must use isolation.level=read_committed.
+	return `Start it again with the same flags, on any machine, to add a member.
 
 Examples:
 

@@ -38,19 +38,21 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 		reasons[reason.String()] = s.NoIDBy[reason]
 	}
 
-	counter("records_read", "Input records whose handling is committed: the sum of kdedup_records_total.", s.Read)
+	counter("records_read", "Input records that are delivered, dropped or skipped: the sum of kdedup_records_total.", s.Read)
 	counters("records", "Input records, by what became of them.", "outcome",
 		map[string]int64{"kept": s.Kept, "dropped": s.Dropped, "dead_lettered": s.DeadLettered, "skipped": s.Skipped})
 	counters("no_id", "Records with no id.", "reason", reasons)
 	counter("late", "Kept records whose original may have been forgotten.", s.Late)
 	counter("tombstones", "Records with a null value.", s.Tombstones)
+	counter("unsure", "Records sent again that may be repeats, as their destination had deleted the evidence.", s.Unsure)
+	counter("unexpected", "Records in a destination that were not planned: repeats, or another writer's.", s.Unexpected)
 	counters("filter_checks", "Ids put to the Bloom filters, by the result.", "result",
 		map[string]int64{"miss": s.Checks.Misses, "hit": s.Checks.Hits, "false_positive": s.Checks.FalsePositives})
 	counter("recoveries", "Times that uncommitted work was dropped and the lanes restored.", s.Recoveries)
 	counter("replayed_ids", "Ids read back from the log.", s.Replayed)
-	metrics <- prometheus.MustNewConstSummary(describe("commit_seconds", "How long transactions take."), uint64(s.Commits), s.CommitTime.Seconds(), nil)
+	metrics <- prometheus.MustNewConstSummary(describe("commit_seconds", "How long commits to the log take."), uint64(s.Commits), s.CommitTime.Seconds(), nil)
 
-	gauge("lag_offsets", "Offsets of this member's partitions that are not committed yet, markers included.", float64(s.Lag))
+	gauge("lag_offsets", "Offsets of this member's partitions that are not delivered yet, markers included.", float64(s.Lag))
 	gauge("lanes", "Lanes that this member runs.", float64(s.Lanes))
 	gauge("ids_held", "Ids and tombstones that they remember.", float64(s.Held))
 	gauge("window_covered_seconds", "The stretch of time for which they remember every kept event.", s.Covered.Seconds())

@@ -23,20 +23,32 @@ func (q *Queue[T]) Push(item T) {
 	Signal(q.wake)
 }
 
+// Take returns the items that are there now.
+func (q *Queue[T]) Take() (items []T) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	items, q.items = q.items, nil
+	return items
+}
+
+// Wait returns once items may have come since the last call. It has one caller.
+func (q *Queue[T]) Wait(ctx context.Context) error {
+	select {
+	case <-q.wake:
+		return ctx.Err()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // Drain waits for items, and takes them all. It has one caller.
 func (q *Queue[T]) Drain(ctx context.Context) ([]T, error) {
 	for {
-		q.mu.Lock()
-		items := q.items
-		q.items = nil
-		q.mu.Unlock()
-		if len(items) > 0 {
+		if items := q.Take(); len(items) > 0 {
 			return items, ctx.Err()
 		}
-		select {
-		case <-q.wake:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := q.Wait(ctx); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -1,0 +1,143 @@
+package member
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
+	"github.com/kdedup/kdedup/pipeline/internal/engine"
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// Shares of the job's memory, in eighths. The rest is for batches that are packed and not delivered yet.
+const (
+	fetchShare   = 1
+	stretchShare = 4
+)
+
+// intake fetches the input for a term's sources, and gives each a worker that decodes it.
+type intake struct {
+	env     Env
+	tasks   *tasks
+	rules   decode.Rules
+	limits  *atomic.Pointer[spec.Limits]
+	memory  *memory
+	sources int
+	// changed says that the sources to fetch, or their offsets, are not the present fetch's any more.
+	changed chan struct{}
+
+	mu      sync.Mutex
+	workers map[int32]*worker
+}
+
+func newIntake(env Env, tasks *tasks, rules decode.Rules, limits *atomic.Pointer[spec.Limits], sources int) *intake {
+	return &intake{
+		env: env, tasks: tasks, rules: rules, limits: limits, memory: newMemory(env.Job.Memory / 8 * stretchShare),
+		sources: sources, changed: make(chan struct{}, 1), workers: map[int32]*worker{},
+	}
+}
+
+// read starts a worker, in place of the source's last.
+func (in *intake) read(q engine.Read, to mailbox) {
+	ctx, stop := context.WithCancel(in.tasks.ctx)
+	w := &worker{
+		read: q, to: to, stop: stop, decoder: decode.NewDecoder(ctx, in.rules, q.Source),
+		limits: in.limits, memory: in.memory, feed: newFeed(q.From, in.changed),
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if last := in.workers[q.Number]; last != nil {
+		last.stop()
+	}
+	in.workers[q.Number] = w
+	in.tasks.runUnder(ctx, w.run)
+	pool.Signal(in.changed)
+}
+
+func (in *intake) release(q engine.Release) {
+	in.memory.adjust(q.Source, -q.Stretch.Size())
+	if q.Unused {
+		q.Stretch.Recycle()
+	}
+}
+
+// fetch reads for all the workers, and begins again whenever those have changed.
+func (in *intake) fetch(ctx context.Context) error {
+	in.awaitWorkers(ctx)
+	for ctx.Err() == nil {
+		select {
+		case <-in.changed:
+		default:
+		}
+		round, end := context.WithCancel(ctx)
+		go func() {
+			defer end()
+			select {
+			case <-in.changed:
+			case <-round.Done():
+			}
+		}()
+		if err := in.env.Client.Read(round, in.reading()); err != nil && !errors.Is(err, context.Canceled) {
+			end()
+			return err
+		}
+		<-round.Done()
+	}
+	return nil
+}
+
+// awaitWorkers gives lanes that are ready at about the same time one fetch, and not one each.
+func (in *intake) awaitWorkers(ctx context.Context) {
+	var patience <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-patience:
+			return
+		case <-in.changed:
+		}
+		in.mu.Lock()
+		all := len(in.workers) == in.sources
+		in.mu.Unlock()
+		if all {
+			return
+		}
+		patience = time.After(pollInterval)
+	}
+}
+
+func (in *intake) reading() wire.Reading {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	from, workers := map[int32]int64{}, map[int32]*worker{}
+	for source, w := range in.workers {
+		if next, wanted := w.feed.wanted(); wanted {
+			from[source], workers[source] = next, w
+		}
+	}
+	return wire.Reading{
+		Topic: in.env.Job.Input, From: from, Memory: in.env.Job.Memory / 8 * fetchShare,
+		// The partition that is furthest back holds up expiry, and so decides how much must be remembered.
+		Rank:    func(source int32) int64 { return workers[source].reached.Load() },
+		Deleted: func(source int32, gone spec.Span) error { return in.passDeleted(&workers[source].read.Source, gone) },
+		Handle:  func(chunk wire.Chunk) error { return workers[chunk.Partition].feed.push(chunk) },
+	}
+}
+
+// passDeleted lets reading go on past deleted input only if the operator has named it.
+func (in *intake) passDeleted(source *decode.Source, gone spec.Span) error {
+	gone.From = source.Past(gone.From)
+	if gone.Empty() {
+		return nil
+	}
+	partition := wire.Partition{Topic: in.env.Job.Input, Index: source.Number}
+	return fmt.Errorf("%w\ntheir events are lost unless the producer sends them again; to go on without them, pass --skip %v",
+		&wire.OutOfRangeError{Partition: partition, Offset: gone.From, Held: spec.Span{From: gone.To}}, spec.SkipOf(source.Number, gone))
+}
