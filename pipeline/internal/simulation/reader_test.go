@@ -1,0 +1,77 @@
+package simulation
+
+import (
+	"context"
+
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
+	"github.com/kdedup/kdedup/pipeline/internal/engine"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
+
+// reader fetches and decodes one source for an owner.
+type reader struct {
+	request engine.Read
+	decoder *decode.Decoder // nil once the attempt has met a fault
+	next    int64
+	// room is how many more stretches the engine may hold. A reading that gets none back stalls, as a member's does.
+	room int
+	busy bool
+}
+
+func (o *owner) read(request engine.Read) {
+	r := o.readers[request.Number]
+	if r == nil {
+		r = &reader{room: pick(o.chance, 2, 5, 20)}
+		o.readers[request.Number] = r
+	}
+	r.request, r.next = request, request.From
+	r.decoder = decode.NewDecoder(context.Background(), o.rules, request.Source)
+	o.fetch(request.Number)
+}
+
+func (o *owner) fetch(source int32) {
+	c, r := o.chance, o.readers[source]
+	if r == nil || r.busy {
+		return
+	}
+	r.busy = true
+	o.later(c.moment(), func() {
+		span := spec.Span{From: r.next, To: min(r.next+1+c.Int64N(8), o.kafka.input.end(source))}
+		if span.From < r.request.Boundary {
+			span.To = min(span.To, r.request.Boundary)
+		}
+		if span.Empty() || r.room == 0 || r.decoder == nil {
+			r.busy = false
+			return
+		}
+		st := r.decoder.Unpack(span, o.kafka.input.fetch(source, span))
+		r.decoder.Sort(st, &o.limits, c.wall().UnixMilli())
+		r.next, r.room = st.To, r.room-1
+		if st.Fault != nil {
+			r.decoder = nil
+		}
+		c.reachIf(span.From < r.request.Boundary, planResumed)
+		decoded := engine.Decoded{Source: source, Attempt: r.request.Attempt, Stretch: st}
+		o.later(c.latency(), func() {
+			r.busy = false
+			o.fetch(source)
+			o.step(decoded)
+		})
+	})
+}
+
+// release spoils a stretch that is said to be unused, so that any later use shows.
+func (o *owner) release(r engine.Release) {
+	o.readers[r.Source].room++
+	o.fetch(r.Source)
+	if !r.Unused {
+		return
+	}
+	for _, record := range r.Stretch.Records {
+		clear(record.Body)
+	}
+	for _, intact := range r.Stretch.Intact {
+		clear(intact.Batch)
+	}
+	r.Stretch.Recycle()
+}

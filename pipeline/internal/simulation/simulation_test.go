@@ -1,0 +1,102 @@
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+)
+
+const usualSeeds = 400
+
+var (
+	seedsFlag   = flag.Uint64("seeds", usualSeeds, "how many histories to simulate")
+	firstFlag   = flag.Uint64("first", 0, "the first seed")
+	weatherFlag = flag.String("weather", "", "traits that every history has or, after a minus, lacks; only: no others")
+	traceFlag   = flag.Bool("trace", false, "print every event")
+	breachFlag  = flag.String("breach", "", "pass over histories that lack this kind of breach")
+	mostFlag    = flag.Int("most", 1, "stop after so many histories with a breach")
+)
+
+// scratch is in memory where the machine offers that, since every checkpoint syncs.
+func scratch(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "kdedup-simulation-") //nolint:usetesting // t.TempDir is on disk
+	if err != nil {
+		return t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// histories yields the outcomes of the seeds that the flags ask for, in order, using every core.
+func histories(t *testing.T) iter.Seq[outcome] {
+	forced, err := parseWeather(*weatherFlag)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var trace io.Writer
+	if *traceFlag {
+		trace = os.Stdout
+	}
+	root, end := scratch(t), *firstFlag+*seedsFlag
+	return func(yield func(outcome) bool) {
+		var running sync.WaitGroup
+		defer running.Wait()
+		var queue []chan outcome
+		for seed := *firstFlag; seed < end || len(queue) > 0; queue = queue[1:] {
+			for ; seed < end && len(queue) < 2*runtime.GOMAXPROCS(0); seed++ {
+				seed, result := seed, make(chan outcome, 1)
+				running.Go(func() { result <- simulate(seed, forced, filepath.Join(root, fmt.Sprint(seed)), trace) })
+				queue = append(queue, result)
+			}
+			if !yield(<-queue[0]) {
+				return
+			}
+		}
+	}
+}
+
+func TestTheContractHolds(t *testing.T) {
+	seen, failures := coverage{}, 0
+	for o := range histories(t) {
+		for s := range o.seen {
+			seen[s]++
+		}
+		if *breachFlag != "" {
+			o.breaches = slices.DeleteFunc(o.breaches, func(b breach) bool { return b.kind != kind(*breachFlag) })
+		}
+		if len(o.breaches) > 0 {
+			t.Error(o)
+			failures++
+		}
+		if failures == *mostFlag {
+			return
+		}
+	}
+	if *seedsFlag < usualSeeds || *weatherFlag != "" {
+		return
+	}
+	for _, s := range situations {
+		t.Logf("%6d %s", seen[s], s)
+		if seen[s] == 0 {
+			t.Errorf("no seed has reached this: %s", s)
+		}
+	}
+}
+
+func TestASeedGivesOneHistory(t *testing.T) {
+	root := filepath.Join(scratch(t), "disks")
+	for seed := range uint64(10) {
+		first, second := simulate(seed, nil, root, nil), simulate(seed, nil, root, nil)
+		if !reflect.DeepEqual(first, second) {
+			t.Errorf("seed %d gave %d events in %v, and then %d in %v", seed, first.events, first.end, second.events, second.end)
+		}
+	}
+}

@@ -1,0 +1,126 @@
+package simulation
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/kdedup/kdedup/pipeline/internal/engine"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
+
+// kind is a way to break the contract.
+type kind string
+
+const (
+	lost       kind = "lost"
+	repeated   kind = "repeated"
+	reordered  kind = "reordered"
+	altered    kind = "altered"
+	misfiled   kind = "misfiled" // a side topic lacks a record, or says something untrue of one
+	silent     kind = "silent"   // what the contract allows only with a warning has had none
+	falseAlarm kind = "false alarm"
+	miscounted kind = "miscounted"
+	stuck      kind = "stuck"
+	// failed is no breach of the contract, but an error or a panic of the product.
+	failed kind = "failed"
+)
+
+type breach struct {
+	kind kind
+	text string
+}
+
+func (b breach) String() string { return fmt.Sprintf("%s: %s", b.kind, b.text) }
+
+// check ends a history from any depth.
+func check(err error) {
+	if err != nil {
+		panic(breach{failed, err.Error()})
+	}
+}
+
+// witness keeps what the checker needs besides the topics: what the operator has asked for, and what it was told.
+type witness struct {
+	chance   *chance
+	breaches []breach
+
+	skips []spec.Skip // of any owner
+	// dropsUnlisted says that some owner had no topic for duplicates.
+	dropsUnlisted bool
+	// horizon is the time that every partition with unread records has been seen to reach.
+	horizon int64
+
+	counts spec.Counts
+	// unsure and unexpected hold the warnings about each destination, by its name.
+	unsure, unexpected map[string]warning
+	// freed holds the offsets that warnings have named as set aside after they had been counted as kept.
+	freed []string
+	// amended has, for each source, when its plan was last amended, by an owner or by a rebuild.
+	amended map[int32]time.Duration
+}
+
+// warning says who has given one. A zombie's may be wrong, since it knows nothing of its successor's plans.
+type warning struct{ given, byOwner bool }
+
+func newWitness(c *chance) *witness {
+	return &witness{chance: c, unsure: map[string]warning{}, unexpected: map[string]warning{}, amended: map[int32]time.Duration{}}
+}
+
+func (w *witness) accuse(k kind, format string, args ...any) {
+	w.breaches = append(w.breaches, breach{k, fmt.Sprintf(format, args...)})
+}
+
+func (w *witness) noteFlags(job *spec.Job) {
+	w.skips = append(w.skips, job.Skip...)
+	w.dropsUnlisted = w.dropsUnlisted || job.Duplicates == ""
+}
+
+func (w *witness) skipped(r *record) bool {
+	return slices.ContainsFunc(w.skips, func(s spec.Skip) bool {
+		return s.Partition == r.Partition && s.From <= r.Offset && r.Offset <= s.To
+	})
+}
+
+// hear tells notices apart by their attributes, so that their wording is free to change.
+func (w *witness) hear(n engine.Notice, fromZombie bool) {
+	c, attrs := w.chance, map[string]slog.Value{}
+	for _, attr := range n.Attrs {
+		attrs[attr.Key] = attr.Value
+	}
+	has := func(key string) bool { return attrs[key].Any() != nil }
+	note := func(warnings map[string]warning) {
+		name := fmt.Sprintf("%v/%v", attrs["topic"], attrs["partition"])
+		warnings[name] = warning{given: true, byOwner: warnings[name].byOwner || !fromZombie}
+	}
+	switch {
+	case has("unsure"):
+		note(w.unsure)
+	case has("unexpected"):
+		note(w.unexpected)
+	case has("offsets"):
+		c.reach(idFreedAcrossLanes)
+		w.freed = append(w.freed, attrs["offsets"].String())
+	case has("cause"):
+		cause := attrs["cause"].String()
+		w.amended[int32(attrs["partition"].Int64())] = c.now
+		c.reachIf(strings.Contains(cause, "refuses"), amendedForRefusal)
+		c.reachIf(strings.Contains(cause, "sequence"), amendedForSequence)
+		c.reachIf(strings.Contains(cause, "left the input"), amendedForMissing)
+		c.reachIf(strings.Contains(cause, "does not write"), amendedForFlags)
+		if !fromZombie && !c.weather.hasAny(refusals, skips, compaction, mixedFlags, stragglers, erasure) {
+			w.accuse(falseAlarm, "a plan is amended because %s", cause)
+		}
+	}
+}
+
+// warnedOfFreeing reports whether a warning has named a record as one whose id was freed.
+func (w *witness) warnedOfFreeing(r *record) bool {
+	return slices.ContainsFunc(w.freed, func(text string) bool {
+		var s spec.Skip
+		_, _ = fmt.Sscanf(text, "%d:%d-%d", &s.Partition, &s.From, &s.To) // a single offset has no end
+		return s.Partition == r.Partition && s.From <= r.Offset && r.Offset <= max(s.From, s.To)
+	})
+}
