@@ -2,7 +2,7 @@
 #
 #   docker compose up --build
 #   docker compose exec kafka /opt/kafka/bin/kafka-console-consumer.sh --bootstrap-server kafka:19092 \
-#     --topic events-unique --from-beginning --isolation-level read_committed
+#     --topic events-unique --from-beginning
 #   docker compose kill kdedup-1     # the other member takes over, and nothing is lost or repeated
 #   docker compose exec kdedup-2 kdedup verify
 #   docker compose down --volumes

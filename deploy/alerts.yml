@@ -24,6 +24,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} forwarded records whose originals it may have forgotten. Widen the window."
+      - alert: KdedupPossibleRepeats
+        expr: sum by (job) (increase(kdedup_unsure_total[15m]) + increase(kdedup_unexpected_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The output of {{ $labels.job }} may hold repeats, or another producer's records. Run kdedup verify."
       - alert: KdedupRecordsWithoutID
         expr: sum by (job) (rate(kdedup_no_id_total[15m])) > 0.01 * sum by (job) (rate(kdedup_records_read_total[15m]))
         for: 15m

@@ -38,7 +38,7 @@ persistence:
   size: 10Gi
   storageClass: ""
 
-# Time to commit what is in hand and save the state. A member that is cut short loses nothing, and replays more.
+# Time to deliver what is planned and save the state. A member that is cut short loses nothing, and replays more.
 terminationGracePeriodSeconds: 60
 
 podDisruptionBudget:
