@@ -3,14 +3,12 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/kdedup/kdedup/pipeline/internal/group"
-	"github.com/kdedup/kdedup/pipeline/internal/identity"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -38,7 +36,7 @@ type ConfigError struct{ error }
 func (e ConfigError) Unwrap() error { return e.error }
 
 // inherit takes the settings that were not given from the group.
-func (r *rebuild) inherit(ctx context.Context) error {
+func (r *RebuildConfig) inherit(ctx context.Context) error {
 	if r.Group == "" && (r.Input == "" || r.Output == "") {
 		return ConfigError{errors.New("give --group, or --input and --output")}
 	}
@@ -49,7 +47,7 @@ func (r *rebuild) inherit(ctx context.Context) error {
 		given.ID = []string{"key"}
 	}
 	_, err := given.complete()
-	if err = errors.Join(err, r.checkFlags()); err != nil {
+	if err := errors.Join(err, r.checkFlags()); err != nil {
 		return ConfigError{err}
 	}
 	client, err := wire.Connect(ctx, r.Brokers, r.Security, cmp.Or(r.Logger, slog.Default()))
@@ -75,9 +73,9 @@ func (r *rebuild) inherit(ctx context.Context) error {
 }
 
 // checkFlags checks those that run does not have.
-func (r *rebuild) checkFlags() error {
+func (r *RebuildConfig) checkFlags() error {
 	switch {
-	case r.RepairFrom.group != "" || r.RepairFrom.point == wire.Stable:
+	case r.RepairFrom.point.Kind == spec.StartAfter || r.RepairFrom.point.Kind == spec.StartLatest:
 		return errors.New("--repair-from takes earliest or a time")
 	case r.From == "":
 		return nil
@@ -85,31 +83,4 @@ func (r *rebuild) checkFlags() error {
 		return fmt.Errorf("--from is the input, %q, where a dropped copy would pass for a delivered event: name a topic of delivered events", r.From)
 	}
 	return wire.CheckName("--from", r.From, wire.LongestTopic)
-}
-
-func (r *rebuild) readWithout(rule *identity.Rule) error {
-	r.without = map[string][]int{}
-	for i, entry := range r.Without {
-		ids, err := rule.Meanings(splitParts(entry, len(r.ID)))
-		if err != nil {
-			return fmt.Errorf("--without has %q: %w; separate them with tabs, or write a JSON array", entry, err)
-		}
-		for _, id := range ids {
-			r.without[string(id)] = append(r.without[string(id)], i)
-		}
-	}
-	return nil
-}
-
-func splitParts(entry string, count int) (parts []string) {
-	var members []json.RawMessage
-	if count == 1 {
-		return []string{entry}
-	} else if json.Unmarshal([]byte(entry), &members) != nil {
-		return strings.Split(entry, "\t")
-	}
-	for _, member := range members {
-		parts = append(parts, string(member))
-	}
-	return parts
 }

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/group"
-	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
 )
@@ -55,14 +55,14 @@ func Connect(ctx context.Context, config Config) (*Group, error) {
 func (g *Group) Close() { g.group.Client.Close() }
 
 // open returns the group's definition and its input.
-func (g *Group) open(ctx context.Context) (*lane.Definition, wire.Topic, error) {
+func (g *Group) open(ctx context.Context) (*spec.Definition, wire.Topic, error) {
 	d, err := g.group.Definition(ctx)
 	if err != nil {
 		return nil, wire.Topic{}, err
 	}
 	if d == nil {
 		return nil, wire.Topic{}, fmt.Errorf("there is no kdedup group %q: topic %q is missing or holds no state\n"+
-			"check --group, which is kdedup-INPUT-OUTPUT unless the run gave another", g.group.Name, group.LogTopic(g.group.Name))
+			"check --group, which is kdedup-INPUT-OUTPUT unless the run gave another", g.group.Name, spec.LogTopic(g.group.Name))
 	}
 	input, err := g.group.Client.Topic(ctx, d.Input.Name)
 	if errors.Is(err, wire.ErrNoTopic) || (err == nil && input.ID != d.Input.ID) {

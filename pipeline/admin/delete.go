@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kdedup/kdedup/pipeline/internal/group"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -23,7 +23,7 @@ func (g *Group) PlanRemoval(ctx context.Context) (Removal, error) {
 	} else if len(members) > 0 {
 		return removal, g.running()
 	}
-	for _, name := range []string{group.InboxTopic(removal.Group), group.LogTopic(removal.Group)} {
+	for _, name := range []string{spec.InboxTopic(removal.Group), spec.LogTopic(removal.Group)} {
 		if _, err := g.group.Client.Topic(ctx, name); err == nil {
 			removal.Topics = append(removal.Topics, name)
 		} else if !errors.Is(err, wire.ErrNoTopic) {

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
 )
@@ -76,7 +78,7 @@ type Question struct {
 type QuestionError struct{ error }
 
 func copyOf(e dedup.Event) Copy {
-	at, adopted := lane.Delivered(e.Origin)
+	at, adopted := spec.Delivered(e.Origin)
 	c := Copy{Topic: "input", Partition: at.Partition, Offset: at.Offset, Time: timeOf(e.Time)}
 	if adopted {
 		c.Topic = "output"
@@ -109,7 +111,7 @@ func (g *Group) Explain(ctx context.Context, q Question) (*Explanation, error) {
 type inquiry struct {
 	*Group
 	Question
-	definition *lane.Definition
+	definition *spec.Definition
 	rule       *identity.Rule
 	answer     Explanation
 }
@@ -125,24 +127,34 @@ func (in *inquiry) conclude(verdict Verdict, reason string, kept ...dedup.Event)
 func (in *inquiry) search(ctx context.Context, lanes []int32, visit func(e dedup.Event, tombstone bool)) (map[int32]*lane.Survey, error) {
 	surveys := map[int32]*lane.Survey{}
 	for _, index := range lanes {
-		surveys[index] = &lane.Survey{Visit: visit, Epoch: in.definition.Epoch}
+		surveys[index] = &lane.Survey{Visit: visit, Incarnation: in.definition.Incarnation}
 	}
-	if err := in.group.Survey(ctx, surveys, in.Progress); err != nil {
+	held, err := in.group.Survey(ctx, surveys, in.Progress)
+	if err != nil {
 		return nil, err
 	}
 	for index, survey := range surveys {
-		if survey.Definition == nil {
+		switch {
+		case group.Unfounded(in.definition, survey, held[index]):
+		case survey.Definition == nil && held[index].From > 0:
 			return nil, fmt.Errorf("the log of lane %d has been deleted: run kdedup rebuild --group %s", index, in.group.Name)
-		} else if survey.Rebuilding || survey.Definition.Epoch != in.definition.Epoch {
+		case survey.Definition == nil || survey.Rebuilding() || survey.Definition.Incarnation != in.definition.Incarnation:
 			return nil, fmt.Errorf("a rebuild of group %q has not finished: wait for it or, if it was interrupted, run it again", in.group.Name)
 		}
 	}
 	return surveys, nil
 }
 
-// withdraw removes the kept event that a withdrawal cancels.
-func withdraw(kept []dedup.Event, withdrawal dedup.Event) []dedup.Event {
-	return slices.DeleteFunc(kept, func(e dedup.Event) bool { return e.Origin == withdrawal.Origin })
+// addEntry adds a log's entry to the kept events of one id. A record that a lane has entered again counts once,
+// and a withdrawal, which only version 1 wrote, cancels its record.
+func addEntry(kept []dedup.Event, e dedup.Event) []dedup.Event {
+	kept = slices.DeleteFunc(kept, func(k dedup.Event) bool { return k.Origin == e.Origin })
+	if e.Withdrawn {
+		return kept
+	}
+	at, _ := slices.BinarySearchFunc(kept, e.Time, func(k dedup.Event, time int64) int { return cmp.Compare(k.Time, time) })
+	e.ID = nil // it points into the log's record
+	return slices.Insert(kept, at, e)
 }
 
 func (in *inquiry) explainID(ctx context.Context) error {
@@ -164,12 +176,7 @@ func (in *inquiry) explainID(ctx context.Context) error {
 		if !tombstone && slices.ContainsFunc(ids, func(id dedup.ID) bool { return bytes.Equal(id, e.ID) }) {
 			mu.Lock()
 			defer mu.Unlock()
-			if e.Withdrawn {
-				kept = withdraw(kept, e)
-				return
-			}
-			at, _ := slices.BinarySearchFunc(kept, e.Time, func(k dedup.Event, time int64) int { return cmp.Compare(k.Time, time) })
-			kept = slices.Insert(kept, at, e)
+			kept = addEntry(kept, e)
 			kept = kept[max(len(kept)-mostCopies, 0):]
 		}
 	})

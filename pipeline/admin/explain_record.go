@@ -5,21 +5,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
-	"github.com/kdedup/kdedup/pipeline/internal/identity"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 // subject is the record that is asked about.
 type subject struct {
-	dedup.Event
-	key       dedup.ID // as tombstones have it; nil if the key is null
-	tombstone bool
-	noID      dedup.NoID
+	decode.Reading
+	key dedup.ID // as tombstones have it; nil if the key is null
 }
 
 // fetch returns nil, with the verdict made, if there is no record.
@@ -51,74 +48,99 @@ func (in *inquiry) fetch(ctx context.Context) (found *subject, err error) {
 	return found, err
 }
 
-func (in *inquiry) describe(ctx context.Context, r *batch.Record) (s *subject, err error) {
-	s = &subject{Event: dedup.Event{Time: r.Time, Origin: in.Position}, tombstone: r.Value == nil}
+func (in *inquiry) describe(ctx context.Context, r *batch.Record) (*subject, error) {
+	reader := decode.NewReader(ctx, in.rule)
+	reading, _, err := reader.Read(nil, in.Position.Partition, r)
+	if err != nil {
+		return nil, err
+	}
+	s := &subject{Reading: reading}
 	in.answer.Time = timeOf(r.Time)
 	if r.Key != nil {
 		s.key = dedup.AppendID(nil, r.Key)
 	}
-	if s.tombstone {
+	if s.Tombstone {
 		return s, nil
 	}
 	if in.WithPayload {
 		in.answer.Payload = new(string(r.Value))
 	}
-	reader := identity.NewReader(ctx, in.rule)
-	if s.ID, s.noID, err = reader.AppendID(nil, r); err == nil {
-		in.answer.ID, err = reader.Spell(r, in.WithPayload)
-	}
+	in.answer.ID, err = reader.IDs.Spell(r, in.WithPayload)
 	return s, err
 }
 
 // evidence is what the logs hold on a subject.
 type evidence struct {
+	// position is the offset below which the partition's verdicts are final.
 	position  int64
 	forgotten int64
-	own       *dedup.Event
-	original  *dedup.Event
+	// setAside says that the subject's own verdict was taken back.
+	setAside bool
+	own      *dedup.Event
+	original *dedup.Event
+	// undelivered is a copy in another partition that was kept, and then set aside.
+	undelivered *dedup.Event
 }
 
+// gather asks the home lane first: whatever was decided below its position is then in the owner's log.
 func (in *inquiry) gather(ctx context.Context, s *subject) (found evidence, err error) {
-	d, at := in.definition, in.Position
-	// The home lane comes first: whatever was decided below its position is then in the owner's log.
-	surveys, err := in.search(ctx, []int32{d.Home(at.Partition)}, func(e dedup.Event, tombstone bool) {
-		if tombstone && e.Origin.Partition == at.Partition && e.Origin.Offset < at.Offset && bytes.Equal(e.ID, s.key) && at.Offset >= d.RepairUntil(at.Partition) {
-			s.Since = e.Origin.Offset + 1
-		}
-	})
-	if err != nil {
+	found.position, err = in.askHome(ctx, s)
+	if err != nil || s.ID == nil || s.Origin.Offset >= found.position {
 		return found, err
 	}
-	found.position = surveys[d.Home(at.Partition)].Positions[at.Partition].Next
-	if s.ID == nil || at.Offset >= found.position {
-		return found, nil
-	}
-	options, owner := dedup.Options{Window: d.Window, PerPartition: d.PerPartition}, d.Owner(at.Partition, s.ID)
+	d := in.definition
+	options, owner := dedup.Options{Window: d.Window, PerPartition: d.PerPartition}, d.Owner(s.Origin.Partition, s.ID)
 	if s.Time == batch.NoTime { // it took the partition's clock of that moment, which is not on record
 		options.Window = dedup.Forever
 	}
 	var kept []dedup.Event // the subject itself, and those that it repeats
-	surveys, err = in.search(ctx, []int32{owner}, func(e dedup.Event, tombstone bool) {
-		switch {
-		case tombstone || !bytes.Equal(e.ID, s.ID):
-		case e.Withdrawn:
-			kept = withdraw(kept, e)
-		case e.Origin == at || options.Repeats(s.Event, e):
-			kept = append(kept, e)
+	surveys, err := in.search(ctx, []int32{owner}, func(e dedup.Event, tombstone bool) {
+		if !tombstone && bytes.Equal(e.ID, s.ID) && (e.Withdrawn || e.Origin == s.Origin || options.Repeats(s.Event, e)) {
+			kept = addEntry(kept, e)
 		}
 	})
 	if err != nil {
 		return found, err
 	}
-	for _, e := range slices.DeleteFunc(kept, surveys[owner].Retracted) {
-		if e.Origin == at {
-			found.own = &e
-		} else if found.original == nil {
-			found.original = &e
-		}
-	}
+	found.weigh(s.Event, kept, surveys[owner].Retracted)
 	found.forgotten = surveys[owner].Holding().Forgotten
 	return found, nil
+}
+
+// askHome returns the subject's partition's position, and sets the subject's Since.
+func (in *inquiry) askHome(ctx context.Context, s *subject) (position int64, err error) {
+	d, at := in.definition, s.Origin
+	home, repaired := d.Home(at.Partition), at.Offset < d.RepairUntil(at.Partition)
+	surveys, err := in.search(ctx, []int32{home}, func(e dedup.Event, tombstone bool) {
+		if tombstone && !repaired && e.Origin.Partition == at.Partition && e.Origin.Offset < at.Offset && bytes.Equal(e.ID, s.key) {
+			s.Since = e.Origin.Offset + 1
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	progress := surveys[home].Sources()[at.Partition]
+	if progress == nil {
+		return d.Start[at.Partition], nil
+	}
+	return max(progress.Reached.Next, progress.Sent), nil // a side topic that lags changes no verdict
+}
+
+// weigh sorts the entries that bear on a subject.
+func (found *evidence) weigh(subject dedup.Event, entries []dedup.Event, retracted func(dedup.Event) bool) {
+	at := subject.Origin
+	found.setAside = retracted(subject)
+	for _, e := range entries {
+		switch samePartition := e.Origin.Partition == at.Partition; {
+		case retracted(e) && samePartition: // a lane judges again what it had dropped for such a copy
+		case retracted(e):
+			found.undelivered = &e
+		case e.Origin == at:
+			found.own = &e
+		default:
+			found.original = cmp.Or(found.original, &e)
+		}
+	}
 }
 
 func (in *inquiry) explainRecord(ctx context.Context) error {
@@ -142,14 +164,19 @@ func (in *inquiry) explainRecord(ctx context.Context) error {
 		in.conclude(Kept, "no kept copy was less than a window away", *found.own)
 	case at.Offset < max(d.Start[at.Partition], d.RepairUntil(at.Partition)):
 		in.conclude(NotHandled, "it came before the group's start or its last rebuild, so there is no verdict on record", original...)
-	case s.tombstone:
+	case s.Tombstone:
 		in.conclude(Tombstone, "a tombstone is always forwarded, and resets its key")
-	case s.noID != dedup.HasID:
-		in.conclude(NoID, fmt.Sprintf("it has no id (%v), so it was not compared, and went where --no-id says", s.noID))
+	case s.NoID != dedup.HasID:
+		in.conclude(NoID, fmt.Sprintf("it has no id (%v), so it was not compared, and went where --no-id says", s.NoID))
+	case found.setAside:
+		in.conclude(NotHandled, "its verdict was taken back, since it was passed over by --skip, or refused by the output and dead-lettered")
 	case s.Time <= found.forgotten && found.forgotten > 0:
 		in.conclude(NoLongerKnown, fmt.Sprintf("ids up to %s have expired, so the verdict is no longer known", timeOf(found.forgotten).Format(time.RFC3339)), original...)
-	case original != nil:
+	case found.original != nil:
 		in.conclude(Dropped, "a kept copy is less than a window away", original...)
+	case found.undelivered != nil:
+		in.conclude(Dropped, fmt.Sprintf("the copy at %d:%d was kept, but then set aside and never delivered: "+
+			"to deliver this one, run kdedup rebuild --repair-from", found.undelivered.Origin.Partition, found.undelivered.Origin.Offset))
 	case found.forgotten > 0 && s.Time-found.forgotten < d.Window.Milliseconds():
 		in.conclude(Dropped, "it was not kept, and the copy that was has expired: which it was is no longer known")
 	default:

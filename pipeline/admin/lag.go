@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
-	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
-// Lag is the committed input that a group has not handled yet.
+// Lag is the committed input that a group has not delivered yet.
 type Lag struct {
 	// Records leaves out transaction markers and aborted records, which takes reading the input.
 	Records int64 `json:"lag_records"`
@@ -23,7 +23,7 @@ type Lag struct {
 // lagBytes is how much input, over all partitions, is read to count the lag.
 const lagBytes = 256 << 20
 
-func (g *Group) lags(ctx context.Context, input wire.Topic, positions map[int32]lane.Position) (map[int32]Lag, error) {
+func (g *Group) lags(ctx context.Context, input wire.Topic, positions map[int32]spec.Position) (map[int32]Lag, error) {
 	client, indexes := g.group.Client, wire.Indexes(input.Partitions)
 	from, err := client.Offsets(ctx, input.Name, indexes, wire.Start)
 	if err != nil {

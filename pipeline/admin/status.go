@@ -8,7 +8,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
-	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -64,13 +64,15 @@ type Member struct {
 type Partition struct {
 	Partition int32 `json:"partition"`
 	Lane      int32 `json:"lane"`
-	// Position is the first offset that is not handled yet.
+	// Position is the first record that is not delivered yet. It is taken from the group's offsets, which follow delivery
+	// by a fraction of a second, and stay that far behind after a crash.
 	Position int64     `json:"position"`
 	Clock    time.Time `json:"clock,omitzero"`
 	Lag
 }
 
-// Status asks Kafka. It reads the group's log only if Kafka no longer has the group's offsets; progress, which may be nil, is for that.
+// Status asks Kafka. It reads the group's log only if Kafka lacks some of the group's offsets, or a rebuild has begun
+// and not ended; progress, which may be nil, is for that.
 func (g *Group) Status(ctx context.Context, progress func(done, total int64)) (*Status, error) {
 	d, input, err := g.open(ctx)
 	if err != nil {
@@ -109,9 +111,10 @@ func (g *Group) noteMembers(ctx context.Context, s *Status) error {
 	attendees, protocol, err := g.group.Client.Attendees(ctx, s.Group)
 	for _, a := range attendees {
 		s.Members = append(s.Members, Member{
-			ID: a.ID, Host: a.Host, Lanes: append([]int32{}, a.Assigned[group.LogTopic(s.Group)]...), Following: a.Assigned[group.InboxTopic(s.Group)],
+			ID: a.ID, Host: a.Host, Lanes: append([]int32{}, a.Assigned[spec.LogTopic(s.Group)]...), Following: a.Assigned[spec.InboxTopic(s.Group)],
 		})
-		if s.State = Running; strings.HasPrefix(protocol, group.RebuildProtocol) {
+		s.State = Running
+		if strings.HasPrefix(protocol, group.RebuildProtocol) {
 			s.State = Rebuilding
 		}
 	}
@@ -120,8 +123,8 @@ func (g *Group) noteMembers(ctx context.Context, s *Status) error {
 }
 
 // noteState fills in what the lanes hold, and returns the positions.
-func (g *Group) noteState(ctx context.Context, s *Status, d *lane.Definition, input wire.Topic, progress func(done, total int64)) (map[int32]lane.Position, error) {
-	positions, err := g.group.Mirrored(ctx, input.Name, wire.Indexes(input.Partitions), d.Epoch, false)
+func (g *Group) noteState(ctx context.Context, s *Status, d *spec.Definition, input wire.Topic, progress func(done, total int64)) (map[int32]spec.Position, error) {
+	positions, err := g.group.Mirrored(ctx, input.Name, wire.Indexes(input.Partitions), d.Incarnation, false)
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +142,8 @@ func (g *Group) noteState(ctx context.Context, s *Status, d *lane.Definition, in
 		if err != nil {
 			return nil, err
 		}
-		if positions, holdings = logged.Positions, logged.Holdings; logged.Rebuilding {
+		positions, holdings = logged.Sources.Positions(), logged.Holdings
+		if logged.Rebuilding {
 			s.State = Unfinished
 		}
 	}

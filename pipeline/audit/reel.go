@@ -9,6 +9,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/spill"
 )
@@ -34,7 +35,9 @@ type recorder struct {
 	*job
 	reel
 	wanted    traits
-	reader    *identity.Reader
+	reader    decode.Reader
+	partition int32
+	suspect   func(*batch.Record) bool
 	compacted bool
 
 	times   [3]int64 // of the last records
@@ -53,7 +56,8 @@ func (j *job) record(ctx context.Context, s *source, file *spill.File, wanted tr
 	for p, held := range s.ranges {
 		recorders[p] = &recorder{
 			job: j, reel: reel{tape: file.NewTape(), held: held, wholeFrom: held.From},
-			wanted: wanted, reader: identity.NewReader(ctx, j.rule), compacted: s.compacted, next: held.From,
+			wanted: wanted, reader: decode.NewReader(ctx, j.rule), partition: int32(p), suspect: s.suspect,
+			compacted: s.compacted, next: held.From,
 		}
 	}
 	advance := j.stage("reading "+s.name, s.offsets())
@@ -111,6 +115,9 @@ func (r *recorder) add(record *batch.Record) error {
 		row.traits |= isTombstone
 		r.tombstones++
 	}
+	if r.suspect != nil && r.suspect(record) {
+		row.traits |= isSuspect
+	}
 	if row.has(hasContent) {
 		if err := r.describe(row, record); err != nil {
 			return fmt.Errorf("cannot read offset %d: %w", record.Offset, err)
@@ -153,26 +160,28 @@ func (r *recorder) noteGap(row *row) {
 	r.next, r.marker = row.offset+1, false
 }
 
-func (r *recorder) describe(row *row, record *batch.Record) (err error) {
+func (r *recorder) describe(row *row, record *batch.Record) error {
 	row.id, row.key, row.value = row.id[:0], row.key[:0], 0
 	if record.Key != nil {
 		row.key = dedup.AppendID(row.key, record.Key)
 	}
-	if record.Value == nil {
+	reading, id, err := r.reader.Read(row.id, r.partition, record)
+	if err != nil || reading.Tombstone {
+		return err
+	}
+	row.id, row.value = id, maphash.Bytes(r.seeds[0], record.Value)
+	r.noID[reading.NoID]++
+	if reading.NoID == dedup.HasID {
 		return nil
 	}
-	row.value = maphash.Bytes(r.seeds[0], record.Value)
-	var reason dedup.NoID
-	if row.id, reason, err = r.reader.AppendID(row.id, record); err != nil {
-		return err
-	}
+	row.traits |= isSuspect
 	const recordsLookedAt = 20
-	if r.noID[reason]++; reason != dedup.HasID && r.records-r.tombstones < recordsLookedAt {
-		fields, err := r.reader.Fields(record)
-		r.fields = identity.MergeFields(r.fields, fields)
-		return err
+	if r.records-r.tombstones >= recordsLookedAt {
+		return nil
 	}
-	return nil
+	fields, err := r.reader.IDs.Fields(record)
+	r.fields = identity.MergeFields(r.fields, fields)
+	return err
 }
 
 // checkRule refuses an id that no record has.

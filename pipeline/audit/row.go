@@ -25,6 +25,8 @@ const (
 	isTombstone
 	isUntimed // it has no timestamp, and its time is its partition's clock
 	isFresh   // it is not behind its partition's clock, as a resent record would be
+	// isSuspect says that a run may have made a dead letter of it.
+	isSuspect
 )
 
 // row is what is kept of a record.

@@ -10,7 +10,7 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
-	"github.com/kdedup/kdedup/pipeline/internal/identity"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -179,7 +179,7 @@ func (c cluster) spell(ctx context.Context, id *RepeatedID, payloads bool) error
 		Handle: func(chunk wire.Chunk) error {
 			return chunk.Each(func(record *batch.Record) (err error) {
 				if record.Offset == at.Offset {
-					id.Parts, err = identity.NewReader(ctx, c.rule).Spell(record, payloads)
+					id.Parts, err = decode.NewReader(ctx, c.rule).IDs.Spell(record, payloads)
 				}
 				return cmp.Or(err, wire.ErrEnough)
 			})

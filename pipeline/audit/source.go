@@ -18,6 +18,8 @@ type source struct {
 	replication int
 	compacted   bool
 	ranges      []Range // by partition
+	// suspect, if set, picks the records that a run may have made dead letters of, besides those with no id.
+	suspect func(*batch.Record) bool
 	// read hands over each partition's stretches in order. Calls for different partitions may overlap.
 	read func(ctx context.Context, handle func(stretch) error) error
 }

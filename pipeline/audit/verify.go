@@ -19,7 +19,7 @@ type VerifyConfig struct {
 	DeadLetter string
 	// Since, if set, leaves out the records with an earlier timestamp. Those in the output still count as originals.
 	Since time.Time
-	// Complete asserts that the output has caught up, so that a record missing from its end is lost.
+	// Complete asserts that the output and the dead letters have caught up, so that a record missing from their ends is lost.
 	Complete bool
 	// Listed is how many findings of each kind to list.
 	Listed int
@@ -52,13 +52,19 @@ func Verify(ctx context.Context, config VerifyConfig) (*VerifyReport, error) {
 			return nil, err
 		}
 		if config.DeadLetter != "" {
-			// Not its stable offset: a transaction may be marked as committed in the output and not yet here.
+			// Not its stable offset: a transactional writer's commit may be marked in the output and not yet here.
 			if v.deadLetters, err = c.open(ctx, "--dead-letter", config.DeadLetter, wire.End); err != nil {
 				return nil, err
 			}
 		}
 		if v.input, err = c.openInput(ctx); err != nil {
 			return nil, err
+		}
+		if config.DeadLetter != "" {
+			v.input.suspect, err = c.mayRefuse(ctx, config.Output)
+			if err != nil {
+				return nil, err
+			}
 		}
 		return v.run(ctx)
 	})
@@ -73,7 +79,9 @@ type verification struct {
 	file    *spill.File
 	inputs  []*reel
 	letters []*spill.Tape // by partition, the offsets of its dead letters in order
-	pairs   []*pair
+	// lettersEnd is, by partition, the offset past its last dead letter.
+	lettersEnd []int64
+	pairs      []*pair
 	// hasContent says that the output's rows have it. A right output that is whole needs none.
 	hasContent bool
 }

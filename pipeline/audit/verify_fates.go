@@ -14,7 +14,7 @@ const (
 	moved          // delivered out of order
 	changed        // delivered, but not as it was
 	missing        // not delivered, although a later record was
-	pending        // not delivered, and nor is any later record
+	pending        // not delivered, and nor is any later record of the topic that it may be bound for
 	lettered       // in the dead-letter topic
 	expired        // before the output's first record, so it may once have been delivered
 	inherited      // in the output, before what is judged
@@ -50,7 +50,7 @@ func (p *pair) fileFates(a *alignment, ids *indexWriter, found *findings) {
 			if tally.Earlier++; !p.out.isCut() {
 				continue
 			}
-		case r.offset >= a.reached && !p.config.Complete:
+		case !p.config.Complete && (r.offset >= a.reached || p.mayAwaitLetter(&r)):
 			s.fate = pending
 		}
 		if s.fate != expired {

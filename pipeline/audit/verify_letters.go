@@ -4,18 +4,21 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
-	"github.com/kdedup/kdedup/pipeline/internal/group"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
+	"github.com/kdedup/kdedup/pipeline/internal/provision"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/spill"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 func (v *verification) readDeadLetters(ctx context.Context) error {
 	for range v.inputs {
 		v.letters = append(v.letters, v.file.NewTape())
 	}
+	v.lettersEnd = make([]int64, len(v.inputs))
 	topic := v.deadLetters
 	if topic == nil {
 		return nil
@@ -29,6 +32,7 @@ func (v *verification) readDeadLetters(ctx context.Context) error {
 	note := func(record *batch.Record) error {
 		at, ours, err := v.sourceOf(record)
 		if ours {
+			v.lettersEnd[at.Partition] = max(v.lettersEnd[at.Partition], at.Offset+1)
 			sorter.Add(spill.AppendNumbers(nil, int64(at.Partition), at.Offset))
 		}
 		return err
@@ -53,27 +57,34 @@ func (v *verification) readDeadLetters(ctx context.Context) error {
 	return err
 }
 
+// mayAwaitLetter reports whether a record that is in neither topic may be a dead letter that is still on its way.
+// The output does not wait for those, but a partition's dead letters arrive in order.
+func (p *pair) mayAwaitLetter(r *row) bool {
+	return p.deadLetters != nil && r.has(isSuspect) && r.offset >= p.lettersEnd[p.partition]
+}
+
+// mayRefuse returns a test for the records that an output may refuse. It errs towards yes.
+func (c cluster) mayRefuse(ctx context.Context, output string) (func(*batch.Record) bool, error) {
+	limits, err := provision.Site{Client: c.Client, Job: &spec.Job{Output: output}}.Limits(ctx)
+	if wire.Forbidden(err) {
+		return func(*batch.Record) bool { return true }, nil
+	}
+	to := limits[spec.Keep]
+	return func(r *batch.Record) bool {
+		age := c.now - r.Time
+		mistimed := r.Time != batch.NoTime && (age > to.Before/2 || -age > to.After/2)
+		return mistimed || batch.HeaderSize+len(r.Body) > to.BatchBytes/2 || (to.NeedsKeys && r.Key == nil)
+	}, err
+}
+
 // sourceOf returns the input record that a dead letter stands for. Other jobs may share the topic.
 func (v *verification) sourceOf(record *batch.Record) (at Position, ours bool, err error) {
-	var topic, partition, offset string
-	err = record.EachHeader(func(name, value []byte) {
-		switch string(name) {
-		case group.TopicHeader:
-			topic = string(value)
-		case group.PartitionHeader:
-			partition = string(value)
-		case group.OffsetHeader:
-			offset = string(value)
-		}
-	})
-	if err != nil || topic != v.Input {
-		return at, false, err
+	topic, origin, named := decode.Provenance(record)
+	if topic != v.Input {
+		return at, false, nil
 	}
-	index, badPartition := strconv.ParseUint(partition, 10, 31)
-	place, badOffset := strconv.ParseUint(offset, 10, 63)
-	if badPartition != nil || badOffset != nil || int(index) >= len(v.inputs) {
-		return at, false, fmt.Errorf("offset %d names partition %q and offset %q, which the input cannot have: check --dead-letter",
-			record.Offset, partition, offset)
+	if !named || origin.Partition < 0 || origin.Offset < 0 || int(origin.Partition) >= len(v.inputs) {
+		return at, false, fmt.Errorf("offset %d names a partition or an offset that the input cannot have: check --dead-letter", record.Offset)
 	}
-	return Position{int32(index), int64(place)}, true, nil
+	return Position(origin), true, nil
 }

@@ -40,6 +40,7 @@ type Coverage struct {
 	Earlier       int64 `json:"earlier"`
 	EarlierOutput int64 `json:"earlier_output"`
 	// Pending records are past the output's end, and no duplicates of anything in it: it lags, or its tail is lost.
+	// So are those past the last dead letter that may be one.
 	Pending int64 `json:"pending"`
 	// Undecided records are missing, perhaps for an original that is pending or has been deleted.
 	Undecided int64 `json:"undecided"`

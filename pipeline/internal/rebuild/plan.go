@@ -1,0 +1,133 @@
+package rebuild
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
+	"github.com/kdedup/kdedup/pipeline/internal/plan"
+	"github.com/kdedup/kdedup/pipeline/internal/provision"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
+)
+
+// rebuildPlan is what a rebuild has worked out before it changes anything.
+type rebuildPlan struct {
+	definition *spec.Definition
+	sources    plan.Table // where the next run begins
+	replay
+}
+
+func (r *rebuild) plan(ctx context.Context, old group.Logged) (*rebuildPlan, error) {
+	before := old.Definition
+	sameInput := before == nil || before.Input == r.wanted.Input
+	if !sameInput {
+		old = group.Logged{Sources: plan.Table{}}
+	}
+	if err := r.findPositions(ctx, old, sameInput); err != nil {
+		return nil, err
+	}
+	repairFrom, err := r.repairStarts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := new(rebuildPlan)
+	p.definition, p.sources = Succeed(r.wanted, old.Definition, old.Sources, repairFrom)
+	p.replay, err = r.planReplay(ctx, p.definition, p.sources)
+	if err != nil {
+		return nil, err
+	}
+	if before != nil && r.from.Name == r.env.Job.Output && before.Output != r.wanted.Output {
+		p.gap = fmt.Sprintf("it is not the topic that the group wrote to, which was an earlier %q", before.Output.Name)
+		p.missed = time.Now().UnixMilli()
+	}
+	return p, r.checkGap(p)
+}
+
+// repairStarts returns nil unless a repair is asked for.
+func (r *rebuild) repairStarts(ctx context.Context) (map[int32]int64, error) {
+	if !r.options.RepairFrom.Given() {
+		return nil, nil
+	}
+	return provision.StartOffsets(ctx, r.env.Client, r.options.RepairFrom, r.input.Topic)
+}
+
+func (r *rebuild) checkGap(p *rebuildPlan) error {
+	switch {
+	case p.gap == "":
+		return nil
+	case p.definition.Repair != nil:
+		return fmt.Errorf("topic %q does not reach back a window before the start of the repair: %s\n"+
+			"delivered events would be repeated; choose a later --repair-from", r.from.Name, p.gap)
+	case !r.options.AcceptPartial:
+		return fmt.Errorf("topic %q no longer covers the window of %s: %s\nnothing was changed; to rebuild all the same, "+
+			"and let through copies of the events that are gone, pass --accept-partial",
+			r.from.Name, dedup.FormatWindow(p.definition.Window), p.gap)
+	}
+	r.env.Log.Warn("the window is not covered, so copies of the events that are gone will pass, and count as late", "cause", p.gap)
+	return nil
+}
+
+// findPositions adds to old.Sources those that the logs lack: from the group's own offsets, or else from the job's start.
+func (r *rebuild) findPositions(ctx context.Context, old group.Logged, sameInput bool) error {
+	indexes, sources := wire.Indexes(r.input.Partitions), old.Sources
+	if !old.Complete && sameInput {
+		mirrored, err := r.group.Mirrored(ctx, r.input.Name, indexes, group.AnyIncarnation, true)
+		if err != nil {
+			return err
+		}
+		for source, at := range mirrored {
+			if sources[source] == nil {
+				sources.Of(source).Reached = at
+			}
+		}
+	}
+	ends, err := r.env.Client.Offsets(ctx, r.input.Name, indexes, wire.End)
+	if err != nil {
+		return err
+	}
+	unknown := slices.DeleteFunc(slices.Clone(indexes), func(source int32) bool {
+		return sources[source] != nil || old.Complete || (ends[source] == 0 && len(sources) > 0)
+	})
+	starts, err := r.startsOf(ctx, unknown)
+	if err != nil {
+		return err
+	}
+	for _, source := range indexes {
+		if p := sources.Of(source); slices.Contains(unknown, source) {
+			p.Reached.Next = starts[source]
+		}
+	}
+	return nil
+}
+
+// startsOf returns where the job's start lies, if there are sources whose positions are unknown.
+func (r *rebuild) startsOf(ctx context.Context, unknown []int32) (map[int32]int64, error) {
+	job := r.env.Job
+	switch {
+	case len(unknown) == 0:
+		if job.Start.Given() {
+			r.env.Log.Warn("ignoring --start, since the group's own positions are known")
+		}
+		return nil, nil
+	case !job.Start.Given():
+		return nil, fmt.Errorf("group %q has no record of how far it has read partitions %v of topic %q\n"+
+			"say where to go on with --start: group:NAME takes over from another deduplicator; "+
+			"earliest or a time repeats tombstones, records with no id, and whatever the output no longer holds; "+
+			"latest passes over all that is unread", job.Group, unknown, job.Input)
+	}
+	if other := job.Start.Group; other != "" && other != job.Group {
+		members, _, err := r.env.Client.Attendees(ctx, other)
+		if err != nil {
+			return nil, err
+		}
+		if len(members) > 0 {
+			return nil, fmt.Errorf("group %q still has %d members, which may be writing: "+
+				"stop them, wait until their session has timed out, and run this again", other, len(members))
+		}
+	}
+	return provision.StartOffsets(ctx, r.env.Client, job.Start, r.input.Topic)
+}
