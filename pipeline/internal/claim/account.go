@@ -57,6 +57,8 @@ type Decision struct {
 	Changed int64
 	// Retracted holds the freed offsets that had been decided before, so that they may have caused drops in other sources.
 	Retracted spec.Spans
+	// Revived says that a drop is now kept, in place of its original. Later copies were judged by that one's time.
+	Revived bool
 }
 
 // Decide decides the part of an admitted claim that is new. verdicts is scratch space, as long as the claim's events.
@@ -111,6 +113,7 @@ func (a *Account) judgeAgain(c Claim, store Store, d *Decision) error {
 			}
 			d.Changed = min(d.Changed, drop.Offset)
 			if !verdict.Duplicate {
+				d.Revived = true
 				continue
 			}
 			drop.Original = verdict.Original

@@ -169,8 +169,12 @@ func (e *Engine) answer(c claim.Claim) error {
 }
 
 func decide(config *Config, step *step, l *lane.Lane, c claim.Claim) (*claim.Answer, error) {
-	answer, retracted, err := l.Decide(c)
-	if len(retracted) > 0 && !config.Definition.PerPartition && config.Partitions > 1 {
+	answer, decision, err := l.Decide(c)
+	if decision.Revived && config.Definition.Window != dedup.Forever {
+		step.warnOften("a copy is kept in place of an original that was set aside; a later copy that was kept already "+
+			"may be less than a window from it", partition(c.Source))
+	}
+	if retracted := decision.Retracted; len(retracted) > 0 && !config.Definition.PerPartition && config.Partitions > 1 {
 		all := spec.Span{From: retracted[0].From, To: retracted[len(retracted)-1].To}
 		step.warnOften("ids of records that were set aside had been counted as kept, and no longer are; a copy in another partition "+
 			"that was dropped meanwhile stays dropped: kdedup verify lists those, and kdedup rebuild --repair-from delivers them",

@@ -16,12 +16,15 @@ func (d *delivery) sent(e Sent) {
 	p, s := e.Parcel, e.Parcel.stream
 	planned, issued := &d.plan.Streams[s.index], s.sent
 	s.sent = time.Time{}
+	if s.resize(p, d.step.now.Sub(issued), e.Outcome == Written) && e.Outcome != Written {
+		d.reload(s)
+	}
 	switch {
-	case e.Outcome == Written && e.Offset >= planned.Offset:
-		d.watch(s, 0, e.Offset-planned.Offset)
+	case e.Outcome == Written: // below the noted offset, it repeats a batch that was deleted before a look
+		d.watch(s, 0, max(e.Offset-planned.Offset, 0))
 		s.parcels[0] = nil
 		s.parcels, s.suspects = s.parcels[1:], max(s.suspects-p.count, 0)
-		d.note(s, plan.Note{Stream: s.index, Count: p.count, Offset: e.Offset + p.count, LastTime: p.newest})
+		d.note(s, plan.Note{Stream: s.index, Count: p.count, Offset: max(e.Offset+p.count, planned.Offset), LastTime: p.newest})
 		return
 	case e.Outcome == Unsent:
 		return
@@ -34,13 +37,10 @@ func (d *delivery) sent(e Sent) {
 		at := spec.Skip{Partition: d.plan.source, From: p.last, To: p.last}
 		reason := fmt.Sprintf("topic %q refuses the record %v: %v", planned.Topic.Name, at, e.Cause)
 		s.setback = &amendment{reason: reason, refusal: e.Cause, topic: planned.Topic.Name, offset: p.last}
-	case e.Outcome != Failed: // also a success that points at an earlier batch with the same sequences
+	case e.Outcome == OutOfOrder:
 		s.setback = &amendment{reason: fmt.Sprintf("topic %q expects another sequence", planned.Topic.Name)}
 	}
 	s.mustLook = true
-	if e.Outcome == Written { // its batch has been recycled
-		d.reload(s)
-	}
 }
 
 func (d *delivery) reload(s *stream) {

@@ -121,16 +121,17 @@ func (b *backlog) push(h *held, from, to int, intact batch.Batch) {
 
 // bounds says what a parcel may hold.
 type bounds struct {
-	to *spec.Destination
+	to       *spec.Destination
+	halvings int
 	// count is the most records, and below an offset that they must lie below.
 	count, below int64
 }
 
-func (b bounds) size() int { return min(b.to.BatchBytes, batchBytes) - batch.HeaderSize }
+func (b bounds) size() int { return min(b.to.BatchBytes, batchBytes>>b.halvings) - batch.HeaderSize }
 
 // takesWhole reports whether an intact batch can be sent as it is.
 func (b bounds) takesWhole(p *part) bool {
-	fits := len(p.intact) <= b.to.BatchBytes && (!b.to.Reencodes() || p.size <= b.to.BatchBytes)
+	fits := b.halvings == 0 && len(p.intact) <= b.to.BatchBytes && (!b.to.Reencodes() || p.size <= b.to.BatchBytes)
 	return p.intact != nil && fits && int64(len(p.records)) <= b.count && p.last() < b.below
 }
 

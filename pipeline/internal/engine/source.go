@@ -215,4 +215,4 @@ func (s *source) amend() {
 }
 
 // idle reports whether the source has nothing to finish, or could only wait.
-func (s *source) idle() bool { return len(s.plan.Steps) == 0 || s.delivery.awaitsQuiet() }
+func (s *source) idle() bool { return s.stopped || len(s.plan.Steps) == 0 || s.delivery.awaitsQuiet() }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/encode"
+	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -28,11 +29,25 @@ type stream struct {
 	setback *amendment
 	// suspects counts the first records, if the target refuses something among them.
 	suspects int64
+	// halvings is how often the size of a batch is halved, to suit a slow link.
+	halvings int
 	// refreshed is when the stream's offset was last the target's end.
 	refreshed time.Time
 }
 
 func (s *stream) busy() bool { return s.looking || !s.sent.IsZero() }
+
+// resize keeps batches small enough to be sent within a lease, and reports whether the next must be smaller.
+func (s *stream) resize(sent *Parcel, took time.Duration, written bool) (smaller bool) {
+	const quick, slow, mostHalvings = plan.Lease / 10, plan.Lease * 3 / 5, 5
+	switch {
+	case took < quick && written:
+		s.halvings = max(s.halvings-1, 0)
+	case took > slow:
+		s.halvings = min(s.halvings+1, mostHalvings)
+	}
+	return s.halvings > 0 && sent.count > 1 && sent.Size > batchBytes>>s.halvings
+}
 
 // next returns the offset of the first undelivered record, as far as that is in memory.
 func (s *stream) next() (offset int64, known bool) {
@@ -49,7 +64,7 @@ func (s *stream) next() (offset int64, known bool) {
 // before is in flight. Otherwise records gather until the stream has nothing else to send, and they lie below an offset.
 func (s *stream) pack(step *step, source int32, to *spec.Destination, below int64) {
 	for len(s.backlog.parts) > 0 {
-		within := bounds{to: to, count: math.MaxInt64, below: below}
+		within := bounds{to: to, halvings: s.halvings, count: math.MaxInt64, below: below}
 		switch {
 		case s.suspects == 0 && s.backlog.full(within):
 			within.below = math.MaxInt64

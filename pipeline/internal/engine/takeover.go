@@ -24,6 +24,8 @@ type takeover struct {
 
 	barrier time.Time // when it was acknowledged
 	founded bool
+	// proven says that a write after the barrier was asked for, as proof that the lane is still this owner's.
+	proven bool
 }
 
 // handle returns the lane once it is ready.
@@ -61,6 +63,9 @@ func (t *takeover) replayed(e Replayed) (*lane.Lane, error) {
 	case stats.Blank && e.LogStart == 0 && !t.definition.Rebuilt && !t.founded:
 		t.founded = true
 		t.log.begin(lane.Founding(t.definition, t.index))
+	case !t.proven: // a newer owner may have trimmed the log, and the write then fails
+		t.proven = true
+		t.log.begin(nil)
 	default:
 		return nil, ErrIncomplete
 	}

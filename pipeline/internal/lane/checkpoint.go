@@ -7,6 +7,7 @@ import (
 
 	"github.com/kdedup/kdedup/checkpoint"
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -45,7 +46,7 @@ func parseMeta(text []byte, index int32, d *spec.Definition) (state, error) {
 		return state{}, fmt.Errorf("%w: the lane's plans or accounts are malformed", dedup.ErrCorrupt)
 	}
 	for source, at := range m.Positions {
-		m.Sources.Of(source).Reached = at
+		m.Sources[source] = &plan.Progress{Reached: at}
 	}
 	return m.state, nil
 }

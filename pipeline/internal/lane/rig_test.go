@@ -153,9 +153,9 @@ func (r *rig) ask(c claim.Claim) string {
 
 // free returns what a lane has newly retracted of a span of source 1.
 func (r *rig) free(from, to int64) string {
-	_, retracted, err := r.Decide(claimOf(from, 0, strings.Repeat("- ", int(to-from))))
+	_, decision, err := r.Decide(claimOf(from, 0, strings.Repeat("- ", int(to-from))))
 	r.check(err)
-	return fmt.Sprint(retracted)
+	return fmt.Sprint(decision.Retracted)
 }
 
 // numbered spells so many ids with one prefix.

@@ -6,7 +6,6 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
-	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
 // work is a lane's state with what it has done since its last commit.
@@ -40,9 +39,8 @@ func (l *Lane) Plans() *plan.Book {
 }
 
 // Decide decides a claim, unless its account does not admit it. The answer is true once the next commit has counted.
-// retracted is [claim.Decision.Retracted].
-func (l *Lane) Decide(c claim.Claim) (answer *claim.Answer, retracted spec.Spans, err error) {
-	err = l.use(func() error {
+func (l *Lane) Decide(c claim.Claim) (answer *claim.Answer, decision claim.Decision, err error) {
+	err = l.use(func() (err error) {
 		w := l.working()
 		account := w.accounts.of(c.Source)
 		if !account.Admits(c) {
@@ -53,17 +51,16 @@ func (l *Lane) Decide(c claim.Claim) (answer *claim.Answer, retracted spec.Spans
 			was = logged{floor: account.Floor, undecided: account.Undecided, changed: account.Undecided}
 		}
 		w.verdicts = slices.Grow(w.verdicts[:0], len(c.Events))[:len(c.Events)]
-		decision, err := account.Decide(c, l.store, w.verdicts)
+		decision, err = account.Decide(c, l.store, w.verdicts)
 		if err != nil {
 			return err
 		}
 		was.changed = min(was.changed, decision.Changed)
 		w.logged[c.Source] = was
 		answer = &claim.Answer{Question: c.Question, LateBefore: l.store.LateBefore(), Drops: decision.Drops}
-		retracted = decision.Retracted
 		return nil
 	})
-	return answer, retracted, err
+	return answer, decision, err
 }
 
 // Remember is [dedup.Store.Remember], for a rebuild.

@@ -26,7 +26,7 @@ func (t *tasks) answer(to mailbox, request func(context.Context) (engine.Event, 
 		case event != nil:
 			to.post(event)
 		}
-		return nil
+		return ctx.Err()
 	})
 }
 

@@ -123,7 +123,7 @@ func (s *Sender) request(q *queue, writes []Write, began time.Time) {
 	}
 
 	s.mu.Lock()
-	q.end(began)
+	q.end(began, time.Now(), len(outcomes) > 0 && outcomes[0].Result == Written)
 	var stranded []Write
 	var silence *unansweredError
 	if len(outcomes) > 0 && errors.As(outcomes[0].Err, &silence) && !errors.Is(silence, errLeaseOver) {

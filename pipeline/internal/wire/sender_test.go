@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -207,5 +208,27 @@ func TestWhenARequestBegins(t *testing.T) {
 		if taken := q.begin(now); len(taken) != 1 {
 			t.Fatalf("took %d writes, though both do not fit", len(taken))
 		}
+	}
+}
+
+func TestTheBytesInFlightFollowTheLink(t *testing.T) {
+	var q queue
+	now := time.Unix(1, 0)
+	request := func(took time.Duration, written bool) (writes int) {
+		q.drain()
+		for index := range int32(400) {
+			q.add(Write{Partition: Partition{"t", index}, Batch: make([]byte, 32<<10)})
+		}
+		writes = len(q.begin(now))
+		q.end(now, now.Add(took), written)
+		return writes
+	}
+	var got []int
+	for _, took := range []time.Duration{0, 0, time.Second, time.Minute, time.Minute, time.Minute} {
+		got = append(got, request(took, true))
+	}
+	got = append(got, request(0, false), request(0, true), request(0, true))
+	if want := []int{32, 64, 128, 128, 64, 32, 16, 16, 32}; !slices.Equal(got, want) {
+		t.Errorf("the requests had %v writes, want %v", got, want)
 	}
 }
