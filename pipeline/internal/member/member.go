@@ -89,7 +89,8 @@ func (m *member) prepare(ctx context.Context, self wire.Member, share balance.Sh
 	if slices.ContainsFunc(slices.Concat(share.Run, share.Follow), func(index int32) bool { return index >= d.Lanes }) {
 		return nil, errRejoin // the leader shared the lanes before it knew the group
 	}
-	if t.usesInbox = !d.PerPartition && len(share.Run) < int(d.Lanes); t.usesInbox {
+	t.usesInbox = !d.PerPartition && len(share.Run) < int(d.Lanes)
+	if t.usesInbox {
 		// Before all else, so that the claims of members that are ready sooner are not missed.
 		if t.inboxEnds, err = m.env.Client.Offsets(ctx, m.env.Job.InboxTopic(), share.Run, wire.End); err != nil {
 			return nil, err
