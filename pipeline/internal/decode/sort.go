@@ -80,7 +80,7 @@ func (d *Decoder) sortBatch(st *Stretch, b batch.Batch, data []byte, limits *spe
 }
 
 func (d *Decoder) sortRecord(st *Stretch, r *batch.Record, codec batch.Codec, limits *spec.Limits, wall int64) error {
-	if r.Offset < d.repairUntil && d.wasForwarded(st, r) {
+	if r.Offset < d.repairUntil && !d.source.Letters.Has(r.Offset) && d.wasForwarded(st, r) {
 		st.Counts.Skipped++
 		return nil
 	}

@@ -27,6 +27,8 @@ type Source struct {
 	Number int32
 	// Skipped are counted as such. Done were dealt with earlier, and are not.
 	Skipped, Done spec.Spans
+	// Letters are dead letters that are not written yet, so that a repair must not pass over them.
+	Letters spec.Spans
 }
 
 // Past returns the first offset from this one on that is not passed over.

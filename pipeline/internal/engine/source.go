@@ -131,13 +131,15 @@ func (s *source) read() {
 		return plan.Offsets(s.plan.Aside, func(r *plan.Run) bool { return r.Fate == fate })
 	}
 	skipped := spec.Union(append(withFate(spec.Pass), s.config.Job.Skipped(number)...)...)
-	if s.fault = s.checkDeadLetters(withFate(spec.DeadLetter), skipped); s.fault != nil {
+	letters := withFate(spec.DeadLetter)
+	s.fault = s.checkDeadLetters(letters, skipped)
+	if s.fault != nil {
 		s.stop()
 		return
 	}
 	s.verdicts = newVerdicts(s.config, s.step, s.commits, s.plan, s.attempt)
 	s.step.ask(Read{
-		Source:  decode.Source{Number: number, Skipped: skipped, Done: withFate(spec.Done)},
+		Source:  decode.Source{Number: number, Skipped: skipped, Done: withFate(spec.Done), Letters: letters},
 		Attempt: s.attempt, From: s.plan.Reached.Next, Boundary: s.verdicts.boundary,
 	})
 }

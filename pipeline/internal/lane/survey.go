@@ -34,6 +34,14 @@ func (s *Survey) Read(record Record) error {
 // as they were when that began.
 func (s *Survey) Sources() plan.Table { return s.ledger.Sources }
 
+// Undecided returns the first offset of a source that the lane has not decided.
+func (s *Survey) Undecided(source int32) int64 {
+	if account := s.ledger.Accounts[source]; account != nil {
+		return account.Undecided
+	}
+	return 0
+}
+
 // Rebuilding reports whether a rebuild has begun and not ended.
 func (s *Survey) Rebuilding() bool { return s.ledger.Rebuilding }
 

@@ -75,27 +75,54 @@ func (l *Logs) survey(spans map[int32]spec.Span) error {
 // arrived. It writes nothing, so an attempt that ends before Begin leaves the plans for a member to finish.
 func (l *Logs) Settle(log *slog.Logger) (group.Logged, error) {
 	logged := group.Sum(l.surveys, l.held)
-	book := plan.Book{Table: logged.Sources}
+	if err := l.settlePlans(logged.Sources, log); err != nil {
+		return logged, err
+	}
+	if ahead := l.decidedAhead(logged); len(ahead) > 0 {
+		log.Warn("the group stopped with records that were judged and not delivered, and those will be judged anew; a copy in "+
+			"another partition that was dropped for one of them stays dropped: run kdedup verify once the group has caught up",
+			"partitions", fmt.Sprint(ahead))
+	}
+	return logged, nil
+}
+
+// decidedAhead lists the sources with undelivered records for which another source's copies may have been dropped.
+func (l *Logs) decidedAhead(logged group.Logged) (sources []int32) {
+	if logged.Definition == nil || logged.Definition.PerPartition || len(logged.Sources) < 2 {
+		return nil
+	}
+	surveys := slices.Collect(maps.Values(l.surveys))
+	for _, source := range slices.Sorted(maps.Keys(logged.Sources)) {
+		reached := logged.Sources[source].Reached.Next
+		if slices.ContainsFunc(surveys, func(s *lane.Survey) bool { return s.Undecided(source) > reached }) {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+func (l *Logs) settlePlans(sources plan.Table, log *slog.Logger) error {
+	book := plan.Book{Table: sources}
 	unfinished := slices.DeleteFunc(slices.Sorted(maps.Keys(book.Table)), func(source int32) bool {
 		return len(book.Table[source].Steps) == 0
 	})
 	if len(unfinished) == 0 {
-		return logged, nil
+		return nil
 	}
 	log.Info("a member stopped while it was delivering; waiting until nothing that it sent can still arrive",
 		"partitions", fmt.Sprint(unfinished), "wait", plan.Quiet.String())
 	if err := l.cluster.Sleep(plan.Quiet); err != nil {
-		return logged, err
+		return err
 	}
 	for _, source := range unfinished {
 		for stream := range book.Table[source].Streams {
 			if err := l.look(&book, source, stream, log); err != nil {
-				return logged, err
+				return err
 			}
 		}
 		book.Amend(source)
 	}
-	return logged, nil
+	return nil
 }
 
 // look notes what has arrived of a stream.
