@@ -105,8 +105,10 @@ func (c *chance) logf(format string, args ...any) {
 
 // reach notes that the history has met a situation.
 func (c *chance) reach(s situation) {
+	if c.seen[s] == 0 {
+		c.logf("* %s", s)
+	}
 	c.seen[s] = 1
-	c.logf("* %s", s)
 }
 
 func (c *chance) reachIf(met bool, s situation) {

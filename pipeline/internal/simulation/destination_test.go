@@ -35,10 +35,10 @@ type stored struct {
 	// For the checker:
 	sent, landed time.Duration
 	erased       bool
-	// horizon is the time up to which the group was free to forget ids when the batch landed.
+	// horizon is the time up to which the group was free to forget ids when the batch was sent.
 	horizon int64
-	// run counts the rebuilds and repairs before it was sent.
-	run int
+	// definition is its sender's, unless that was version 1.
+	definition *spec.Definition
 }
 
 func (b *stored) count() int64 { return b.To - b.From }

@@ -34,13 +34,23 @@ type outcome struct {
 	events int
 }
 
-// simulate runs the history of a seed, with its disks in a directory that it removes.
-func simulate(seed uint64, forced weather, root string, trace io.Writer) (result outcome) {
-	c := newChance(seed, forced)
-	c.trace = trace
+// trial says which history to run.
+type trial struct {
+	seed   uint64
+	forced weather
+	// killRebuildAt is [rebuilder.killAt].
+	killRebuildAt int
+	trace         io.Writer
+}
+
+// simulate runs a history, with its disks in a directory that it removes.
+func (t trial) simulate(root string) (result outcome) {
+	c := newChance(t.seed, t.forced)
+	c.trace = t.trace
 	k, w := newKafka(c), newWitness(c)
 	m := &members{chance: c, kafka: k, witness: w, operator: newOperator(c, k, w), root: root, definition: drawDefinition(c)}
 	m.buffer = pick(c, 16, 1280, 1280, 1280)
+	r := &rebuilder{chance: c, kafka: k, witness: w, group: m, killAt: t.killRebuildAt}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -50,11 +60,15 @@ func simulate(seed uint64, forced weather, root string, trace io.Writer) (result
 			w.accuse(failed, "%v\n%s", cause, debug.Stack())
 		}
 		m.killAll()
+		for _, stop := range r.stops {
+			stop()
+		}
 		check(os.RemoveAll(root))
-		result = outcome{seed, c.weather, w.breaches, c.seen, c.now, c.planned}
+		result = outcome{t.seed, c.weather, w.breaches, c.seen, c.now, c.planned}
 	}()
 	c.logf("weather %v; %d lanes; input %v", c.weather, m.definition.Lanes, k.input.all)
 	begin(m)
+	r.schedule()
 	rage(m)
 	if !settle(m) {
 		w.accuse(stuck, "the group is at %v of %v, although the faults have stopped", k.offsets, k.input.ends())
@@ -71,6 +85,9 @@ func drawDefinition(c *chance) *spec.Definition {
 	}
 	if c.weather[expiry] {
 		d.Window = shortWindow
+	}
+	if c.weather[repair] {
+		d.ID = []string{"header:" + wrongHeader}
 	}
 	if c.weather[longCommits] { // every snapshot then needs two records
 		d.Cluster = strings.Repeat("c", spec.InternalBatchLimit)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/varint"
 )
@@ -30,6 +31,7 @@ type record struct {
 	// awkward says that some settings of a destination refuse it.
 	awkward   bool
 	compacted bool
+	written   time.Duration
 	// endsBatch says that its producer's batch does not go on after it.
 	endsBatch bool
 }
@@ -139,6 +141,7 @@ func (in *input) beforeFinale() int { return max(len(in.all)-finale*len(in.parti
 
 func (in *input) write(count int) {
 	for _, r := range in.all[in.written : in.written+count] {
+		r.written = in.chance.now
 		in.partitions[r.Partition] = append(in.partitions[r.Partition], r)
 	}
 	in.written += count
@@ -203,10 +206,16 @@ func batchOf(records []*record, offset int64) batch.Batch {
 	return b
 }
 
-// idUnder returns the id that a definition's rule reads.
-func (r *record) idUnder(d *spec.Definition) string {
-	if d.ID[0] == "header:"+wrongHeader {
-		return r.wrongID
+// read returns the record as a definition's rule sees it. In a repair, one with no id is named by its content.
+func (r *record) read(d *spec.Definition) decode.Reading {
+	reading := decode.Reading{Event: dedup.Event{Time: r.time, Origin: r.Origin}}
+	switch {
+	case r.id != "" && d.ID[0] == "header:"+wrongHeader:
+		reading.ID = dedup.AppendID(nil, []byte(r.wrongID))
+	case r.id != "":
+		reading.ID = dedup.AppendID(nil, []byte(r.id))
+	case !r.tombstone && d.Repair != nil:
+		reading.NameByContent(nil, &batch.Record{Time: r.time, Body: r.body})
 	}
-	return r.id
+	return reading
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -131,4 +132,20 @@ func (k *kafka) disturb() {
 			d.forget()
 		}
 	}
+}
+
+// lettered is [engine.Config.Lettered], by what a member can read when it starts.
+func (k *kafka) lettered(d *spec.Definition) func(dedup.Origin) bool {
+	if d.Repair == nil {
+		return nil
+	}
+	letters := map[dedup.Origin]bool{}
+	for _, to := range k.destinations {
+		for _, b := range to.batches[:to.replicated] {
+			for _, r := range b.records {
+				letters[r.Origin] = letters[r.Origin] || to.fate == spec.DeadLetter
+			}
+		}
+	}
+	return func(at dedup.Origin) bool { return letters[at] }
 }

@@ -34,39 +34,47 @@ func (l *laneLog) stable() int64 {
 	return l.end()
 }
 
-// Append is for [lane.Log].
-func (l *laneLog) Append(value []byte) (int64, error) {
+func (l *laneLog) append(value []byte) (offset int64) {
 	if bytes.Equal(value, barrierValue) {
 		l.barrier = l.end()
 	}
 	l.records = append(l.records, logRecord{value: value})
-	return l.end() - 1, nil
+	return l.end() - 1
 }
 
-// Read is for [lane.Log], and reads as read_committed does.
+// scan visits what is left of a span, as read_committed does.
+func (l *laneLog) scan(span spec.Span, visit func(lane.Record) error) error {
+	for offset := max(span.From, l.start); offset < min(span.To, l.end()); offset++ {
+		if r := l.records[offset]; r.value != nil && r.transaction.visible() {
+			if err := visit(lane.Record{Offset: offset, Value: r.value}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Append is for [lane.Log].
+func (l *laneLog) Append(value []byte) (int64, error) { return l.append(value), nil }
+
+// Read is for [lane.Log]. It takes deleted offsets for a loss of the lane, as group.Group.Log does.
 func (l *laneLog) Read(span spec.Span) (records []lane.Record, err error) {
 	if span.From < l.start {
 		return nil, lane.ErrLost
 	}
-	for offset := span.From; offset < min(span.To, l.end()); offset++ {
-		if r := l.records[offset]; r.value != nil && r.transaction.visible() {
-			records = append(records, lane.Record{Offset: offset, Value: r.value})
-		}
-	}
-	return records, nil
+	err = l.scan(span, func(record lane.Record) error {
+		records = append(records, record)
+		return nil
+	})
+	return records, err
 }
 
 // replay applies the log to a lane, up to an offset.
 func (l *laneLog) replay(to *lane.Lane, until int64) error {
-	records, err := l.Read(spec.Span{From: max(to.Stats().Offset, l.start), To: until})
-	if err != nil {
+	err := l.scan(spec.Span{From: to.Stats().Offset, To: until}, func(record lane.Record) error {
+		_, err := to.Replay(record)
 		return err
-	}
-	for _, record := range records {
-		if _, err := to.Replay(record); err != nil {
-			return err
-		}
-	}
+	})
 	to.Pass(until)
-	return nil
+	return err
 }

@@ -23,10 +23,8 @@ type members struct {
 	operator *operator
 
 	definition *spec.Definition
-	run        int // counts the rebuilds
-	// rebuilding says that the operator has stopped the group.
-	rebuilding bool
-	lettered   lettered
+	// rebuilding says that a rebuild has yet to succeed, and halted that no owners are started.
+	rebuilding, halted bool
 
 	root       string
 	buffer     int
@@ -60,7 +58,7 @@ func (m *members) newDisk() string {
 // staff starts an owner for each lane that has none.
 func (m *members) staff() {
 	for index := range m.definition.Lanes {
-		if !m.rebuilding && !slices.ContainsFunc(m.owners, func(o *owner) bool { return o.index == index && !o.evicted }) {
+		if !m.halted && !slices.ContainsFunc(m.owners, func(o *owner) bool { return o.index == index && !o.evicted }) {
 			m.start(index)
 		}
 	}
@@ -70,7 +68,7 @@ func (m *members) start(index int32) {
 	c, d := m.chance, m.definition
 	o := &owner{
 		chance: c, kafka: m.kafka, group: m, witness: m.witness,
-		index: index, run: m.run, log: m.kafka.logs[index], disk: m.newDisk(), lettered: m.lettered,
+		index: index, log: m.kafka.logs[index], disk: m.newDisk(),
 		rules: decode.Rules{Job: m.operator.job(), Definition: d, Rule: ruleOf(d.ID)},
 	}
 	o.name = fmt.Sprintf("owner %d.%d", index, m.started)
@@ -154,7 +152,7 @@ func (m *members) tellTime() {
 	m.earlierEnds, m.earlierHighest = m.kafka.input.ends(), clocks.Highest
 	m.witness.horizon = max(m.witness.horizon, clocks.Lowest)
 	for _, o := range m.owners {
-		if o.run == m.run {
+		if !o.outdated() {
 			o.replier()(m.chance.moment(), engine.Clocked{Clocks: clocks})
 		}
 	}

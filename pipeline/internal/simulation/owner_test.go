@@ -24,13 +24,11 @@ type owner struct {
 	name  string
 	index int32
 	rules decode.Rules
-	run   int // how many rebuilds came before it
 	log   *laneLog
 	disk  string
 	lane  *lane.Lane
 	// limits is what it last heard of the destinations' settings.
-	limits   spec.Limits
-	lettered lettered
+	limits spec.Limits
 
 	engine    *engine.Engine // nil once the process has ended
 	readers   map[int32]*reader
@@ -49,6 +47,9 @@ func (o *owner) alive() bool { return o.engine != nil }
 // superseded reports whether a newer owner has taken the lane's log.
 func (o *owner) superseded() bool { return o.log != o.kafka.logs[o.index] || o.log.barrier > o.barrier }
 
+// outdated reports whether the group has a later incarnation.
+func (o *owner) outdated() bool { return o.rules.Definition != o.group.definition }
+
 // begin starts an engine.
 func (o *owner) begin() {
 	var requests []engine.Request
@@ -56,7 +57,7 @@ func (o *owner) begin() {
 	o.limits, o.readers, o.ready, o.commitDue = o.currentLimits(), map[int32]*reader{}, false, false
 	o.engine, requests = engine.New(engine.Config{
 		Job: o.rules.Job, Definition: o.rules.Definition, Lane: o.index,
-		Partitions: o.kafka.partitions(), Limits: o.limits, Lettered: o.lettered.has,
+		Partitions: o.kafka.partitions(), Limits: o.limits, Lettered: o.kafka.lettered(o.rules.Definition),
 	})
 	o.serveAll(requests)
 	o.tick()
@@ -140,7 +141,7 @@ func (o *owner) fail(err error) {
 	lost := errors.Is(err, lane.ErrLost) || errors.Is(err, plan.ErrOvertaken)
 	rebuilt := errors.Is(err, engine.ErrRebuilding) || errors.Is(err, engine.ErrIncomplete) || errors.Is(err, lane.ErrOtherIncarnation)
 	switch {
-	case rebuilt && (o.run < o.group.run || o.group.rebuilding):
+	case rebuilt && (o.outdated() || o.group.rebuilding):
 		o.chance.reach(ownerMetRebuild)
 		o.end()
 	case !lost:
@@ -269,7 +270,7 @@ func (o *owner) serve(request engine.Request) {
 		o.witness.counts.Add(&r.Counts)
 		o.commitOffsets(r.Positions)
 	case engine.Notice:
-		o.witness.hear(r, o.superseded())
+		o.witness.hear(r.Text, r.Attrs, o.superseded())
 	case engine.Stop:
 		o.group.operator.obey(r.Fault, o.superseded())
 		o.drain()
@@ -322,7 +323,7 @@ func (o *owner) replay(until int64) {
 		o.open()
 		c.reachIf(o.lane.Stats().Offset > 0, checkpointUsed)
 	}
-	if at := o.lane.Stats().Offset; at > 0 && at < o.log.start {
+	if at := o.lane.Stats().Offset; at > 0 && (at < o.log.start || at > o.log.end()) {
 		c.reach(diskTooOld)
 		check(errors.Join(o.lane.Close(), os.RemoveAll(o.disk)))
 		o.open()
@@ -338,7 +339,7 @@ func (o *owner) replay(until int64) {
 func (o *owner) open() {
 	var err error
 	o.lane, err = lane.Open(o.disk, o.index, *o.rules.Definition, o.group.buffer)
-	if errors.Is(err, lane.ErrStale) || (o.run > 0 && lane.Disposable(err)) {
+	if errors.Is(err, lane.ErrStale) {
 		check(os.RemoveAll(o.disk))
 		o.lane, err = lane.Open(o.disk, o.index, *o.rules.Definition, o.group.buffer)
 	}

@@ -1,8 +1,254 @@
 package simulation
 
-import "github.com/kdedup/kdedup/dedup"
+import (
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
 
-// lettered holds the records that a repair has found among the dead letters.
-type lettered map[dedup.Origin]bool
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/plan"
+	"github.com/kdedup/kdedup/pipeline/internal/rebuild"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
 
-func (l lettered) has(at dedup.Origin) bool { return l[at] }
+// rebuilder is the operator at a rebuild: it stops the group, and runs the command until that has succeeded.
+type rebuilder struct {
+	chance  *chance
+	kafka   *kafka
+	witness *witness
+	group   *members
+
+	// killAt, if it is positive, is the write at which the first attempt dies.
+	killAt int
+	wanted spec.Definition
+	repair bool
+	// mirrored is the group's offsets as they were when the log was lost.
+	mirrored map[int32]spec.Position
+	// stops end the attempts' coroutines.
+	stops []func()
+}
+
+// schedule plans the rebuilds of a history.
+func (r *rebuilder) schedule() {
+	c := r.chance
+	if c.weather.hasAny(rebuilds, repair, lostLog) {
+		c.after(c.upTo(storm), r.begin)
+	}
+	if c.weather[rebuilds] && c.oneIn(2) {
+		c.after(c.upTo(storm), r.begin)
+	}
+}
+
+func (r *rebuilder) begin() {
+	c, m := r.chance, r.group
+	if m.rebuilding {
+		return
+	}
+	m.rebuilding = true
+	r.wanted = *m.definition
+	r.wanted.ID, r.wanted.Lanes = []string{"header:" + idHeader}, 1+c.Int32N(mostLanes)
+	r.repair = c.weather[repair] && (!slices.Equal(r.wanted.ID, m.definition.ID) || c.oneIn(2))
+	if c.weather[lostLog] && r.mirrored == nil {
+		r.loseLog()
+	} else {
+		r.stopGroup()
+	}
+}
+
+// loseLog deletes the log's topic, which no owner survives. The operator takes a while to notice.
+func (r *rebuilder) loseLog() {
+	r.chance.reach(logLost)
+	r.group.halted = true
+	r.group.killAll()
+	if r.kafka.oldMember != nil {
+		r.kafka.oldMember.fence()
+	}
+	r.kafka.newLogs()
+	r.mirrored = maps.Clone(r.kafka.offsets)
+	r.witness.logLost, r.witness.lostFrom = r.chance.now, r.mirrored
+	r.chance.after(plan.Quiet, r.startOnceReplicated)
+}
+
+// startOnceReplicated is for a rebuild with no log, which knows of no batch that it would have to look for.
+func (r *rebuilder) startOnceReplicated() {
+	if slices.ContainsFunc(r.kafka.destinations, func(d *destination) bool { return d.highWatermark() < d.end() }) {
+		r.chance.after(time.Second, r.startOnceReplicated)
+	} else {
+		r.start()
+	}
+}
+
+func (r *rebuilder) stopGroup() {
+	c, m := r.chance, r.group
+	m.halted = true
+	for _, o := range slices.Clone(m.owners) {
+		pick(c, o.end, o.drain, func() { o.evicted = true })()
+	}
+	c.after(c.upTo(pick(c, 20*ms, time.Second)), func() {
+		for _, o := range m.owners {
+			o.evicted = true
+		}
+		r.start()
+	})
+}
+
+// start runs an attempt as a coroutine, which yields how long each of its calls takes.
+func (r *rebuilder) start() {
+	c := r.chance
+	a := &attempt{chance: c, kafka: r.kafka, logs: r.kafka.logs, killAt: r.killAt, abandon: r.retry}
+	r.killAt = 0
+	if a.killAt == 0 && c.stormy && c.weather[crashes] && c.oneIn(2) {
+		a.killAt = 1 + c.IntN(20)
+	}
+	var err error
+	next, stop := iter.Pull(func(yield func(time.Duration) bool) {
+		a.yield = yield
+		err = r.run(a)
+	})
+	r.stops = append(r.stops, stop)
+	var resume func()
+	resume = func() {
+		if delay, running := next(); running {
+			c.after(delay, resume)
+		} else if !a.evicted {
+			r.conclude(err)
+		}
+	}
+	c.logf("a rebuild starts, with %d lanes; repair: %v", r.wanted.Lanes, r.repair)
+	resume()
+}
+
+func (r *rebuilder) conclude(err error) {
+	c, m := r.chance, r.group
+	c.logf("the rebuild ends: %v", err)
+	switch {
+	case err == nil:
+		c.reach(groupRebuilt)
+		r.adoptDefinition()
+		m.rebuilding, m.halted = false, false
+		m.staff()
+	case errors.Is(err, errKilled), errors.Is(err, lane.ErrLost):
+		r.retry()
+	default:
+		check(err)
+	}
+}
+
+// retry may first let a supervisor start the members, which must do no harm.
+func (r *rebuilder) retry() {
+	c, m := r.chance, r.group
+	if c.oneIn(3) || !r.adoptDefinition() {
+		r.start()
+		return
+	}
+	m.halted = false
+	m.staff()
+	m.halted = true
+	c.after(c.upTo(5*time.Second), r.stopGroup)
+}
+
+// adoptDefinition gives new owners the definition that lane 0's log has, and reports whether it has one.
+func (r *rebuilder) adoptDefinition() bool {
+	var survey lane.Survey
+	log := r.kafka.logs[0]
+	check(log.scan(spec.Span{To: log.stable()}, survey.Read))
+	d := survey.Definition
+	if d != nil && d.Incarnation != r.group.definition.Incarnation {
+		r.group.definition, r.group.earlierEnds = d, nil
+		clear(r.kafka.offsets) // those of another incarnation say nothing
+		r.witness.horizon = 0  // the new one remembers all that was delivered
+	}
+	return d != nil
+}
+
+// run is rebuild.Run, without its checks.
+func (r *rebuilder) run(a *attempt) error {
+	logs, err := rebuild.Take(a, mostLanes)
+	if err != nil {
+		return err
+	}
+	old, err := logs.Settle(slog.New(noticeHandler{r.witness}))
+	if err != nil {
+		return err
+	}
+	var repairFrom map[int32]int64
+	if r.repair {
+		repairFrom = map[int32]int64{}
+	}
+	for source := range r.kafka.partitions() {
+		if old.Sources[source] == nil && !old.Complete {
+			old.Sources.Of(source).Reached = r.mirrored[source]
+		}
+		old.Sources.Of(source)
+		if r.repair {
+			repairFrom[source] = 0
+		}
+	}
+	d, sources := rebuild.Succeed(r.wanted, old.Definition, old.Sources, repairFrom)
+	d.Incarnation = 1000 + r.kafka.newProducer() // in place of one that no seed decides
+	r.chance.logf("the rebuild begins incarnation %d at %v; repair: %+v", d.Incarnation, d.Start, d.Repair)
+	r.witness.noteRebuild(d)
+	var output [][]*stored
+	for partition := range r.kafka.partitions() {
+		to := r.kafka.output(partition)
+		output = append(output, slices.DeleteFunc(to.delivered(), func(b *stored) bool { return b.To > to.highWatermark() }))
+	}
+	if err := logs.Begin(d, sources); err != nil {
+		return err
+	}
+	var lanes []*lane.Lane
+	for index := range d.Lanes {
+		l, err := lane.Open(r.group.newDisk(), index, *d, r.group.buffer)
+		check(err)
+		defer func() { check(l.Close()) }()
+		if err := logs.Open(l); err != nil {
+			return err
+		}
+		lanes = append(lanes, l)
+	}
+	for partition, batches := range output {
+		for _, b := range batches {
+			adopt(b, d, lanes, &sources[int32(partition)].Reached.Latest)
+			if !r.chance.oneIn(10) {
+				continue
+			}
+			if err := logs.Commit(pick(r.chance, lanes...), r.chance.wall().UnixMilli()); err != nil {
+				return err
+			}
+		}
+	}
+	return logs.Finish(lanes, sources, 0, r.chance.wall().UnixMilli())
+}
+
+// adopt tells the lanes of a batch of the output.
+func adopt(b *stored, d *spec.Definition, lanes []*lane.Lane, latest *int64) {
+	for i, r := range b.records {
+		at := spec.Adopted(r.Partition, b.From+int64(i))
+		*latest = max(*latest, min(r.time, dawn.Add(dedup.MaxAhead).UnixMilli()))
+		reading := r.read(d)
+		reading.Origin = at
+		switch {
+		case r.tombstone:
+			check(lanes[d.Home(r.Partition)].Tombstone([]byte(r.key), at, *latest))
+		case reading.ID != nil:
+			check(lanes[d.Owner(r.Partition, reading.ID)].Remember([]dedup.Event{reading.Event}))
+		}
+	}
+}
+
+// noticeHandler passes a rebuild's log to the witness.
+type noticeHandler struct{ witness *witness }
+
+func (h noticeHandler) Enabled(context.Context, slog.Level) bool { return true }
+func (h noticeHandler) WithAttrs([]slog.Attr) slog.Handler       { return h }
+func (h noticeHandler) WithGroup(string) slog.Handler            { return h }
+
+func (h noticeHandler) Handle(_ context.Context, record slog.Record) error {
+	h.witness.hear(record.Message, slices.Collect(record.Attrs), true)
+	return nil
+}

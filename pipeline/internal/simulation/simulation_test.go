@@ -52,8 +52,8 @@ func histories(t *testing.T) iter.Seq[outcome] {
 		var queue []chan outcome
 		for seed := *firstFlag; seed < end || len(queue) > 0; queue = queue[1:] {
 			for ; seed < end && len(queue) < 2*runtime.GOMAXPROCS(0); seed++ {
-				seed, result := seed, make(chan outcome, 1)
-				running.Go(func() { result <- simulate(seed, forced, filepath.Join(root, fmt.Sprint(seed)), trace) })
+				history, result := trial{seed: seed, forced: forced, trace: trace}, make(chan outcome, 1)
+				running.Go(func() { result <- history.simulate(filepath.Join(root, fmt.Sprint(history.seed))) })
 				queue = append(queue, result)
 			}
 			if !yield(<-queue[0]) {
@@ -91,10 +91,32 @@ func TestTheContractHolds(t *testing.T) {
 	}
 }
 
+func TestARebuildKilledAtEachWrite(t *testing.T) {
+	root := filepath.Join(scratch(t), "disks")
+	for seed, list := range []string{"rebuilds,rivals,delays", "repair,dead-letters,tombstones", "rebuilds,upgrade"} {
+		forced, err := parseWeather("only,duplicates,trims," + list)
+		if err != nil {
+			t.Fatal(err)
+		}
+		history := trial{seed: uint64(seed), forced: forced}
+		for killed := true; killed; {
+			history.killRebuildAt++
+			o := history.simulate(root)
+			if len(o.breaches) > 0 {
+				t.Fatalf("killed at write %d: %v", history.killRebuildAt, o)
+			}
+			killed = o.seen[rebuildKilled] > 0
+		}
+		if history.killRebuildAt < 4*mostLanes {
+			t.Errorf("a rebuild in the weather %v had only %d writes", forced, history.killRebuildAt-1)
+		}
+	}
+}
+
 func TestASeedGivesOneHistory(t *testing.T) {
 	root := filepath.Join(scratch(t), "disks")
 	for seed := range uint64(10) {
-		first, second := simulate(seed, nil, root, nil), simulate(seed, nil, root, nil)
+		first, second := trial{seed: seed}.simulate(root), trial{seed: seed}.simulate(root)
 		if !reflect.DeepEqual(first, second) {
 			t.Errorf("seed %d gave %d events in %v, and then %d in %v", seed, first.events, first.end, second.events, second.end)
 		}

@@ -40,8 +40,7 @@ func (o *owner) append(r engine.Append) {
 	e := o.engine
 	o.exchange(o.chance.latency(), engine.AppendFailed{}, func(answer func(engine.Event)) {
 		o.chance.reachIf(!r.Barrier && o.superseded(), commitBehindBarrier)
-		offset, err := o.log.Append(r.Record)
-		check(err)
+		offset := o.log.append(r.Record)
 		o.chance.logf("log %d appends %s's record at %d", o.index, o.name, offset)
 		answer(engine.Appended{Offset: offset})
 		if o.engine == e && o.chance.strikes(pauses, 100) {
@@ -65,7 +64,7 @@ func (o *owner) send(r engine.Send) {
 	if err != nil {
 		panic(breach{altered, err.Error()})
 	}
-	b.sent, b.run = c.now, o.run
+	b.sent, b.horizon, b.definition = c.now, o.witness.horizon, o.rules.Definition
 	if c.strikes(refusals, 12) {
 		c.after(c.upTo(10*ms), o.kafka.changeSettings)
 	}
@@ -80,7 +79,6 @@ func (o *owner) send(r engine.Send) {
 		transit = plan.Transit + c.upTo(pick(c, 10*time.Second, 30*time.Second))
 	}
 	o.exchange(transit, engine.Sent{Parcel: r.Parcel, Outcome: engine.InDoubt}, func(answer func(engine.Event)) {
-		b.horizon = o.witness.horizon
 		to.produce(b, func(e engine.Sent) {
 			e.Parcel = r.Parcel
 			answer(e)

@@ -117,7 +117,8 @@ func (m *oldMember) end(commit bool) {
 	m.current = nil
 }
 
-// oldScript works out the transactions of version 1. The lanes decide, and log tombstones, ahead of the positions.
+// oldScript works out the transactions of version 1. Tombstones, and other lanes' verdicts, are logged ahead
+// of the positions.
 type oldScript struct {
 	chance     *chance
 	definition *spec.Definition
@@ -167,10 +168,12 @@ func (s *oldScript) next() *transaction {
 	for partition, records := range s.input.partitions {
 		ahead := min(s.decided[partition]+s.chance.IntN(8), len(records))
 		for _, r := range records[s.decided[partition]:ahead] {
-			s.decide(r)
+			s.noteTombstone(r)
+			s.decide(r, false)
 		}
 		done := s.delivered[partition] + s.chance.IntN(ahead-s.delivered[partition]+1)
 		for _, r := range records[s.delivered[partition]:done] {
+			s.decide(r, true)
 			if !s.dropped[r] {
 				t.output[partition] = append(t.output[partition], copied{record: r})
 			}
@@ -195,18 +198,21 @@ func (s *oldScript) latest(upTo *record) (latest int64) {
 	return latest
 }
 
-func (s *oldScript) decide(r *record) {
-	home := s.stores[s.definition.Home(r.Partition)]
+func (s *oldScript) noteTombstone(r *record) {
 	if r.tombstone {
-		home.Tombstone([]byte(r.key), r.Origin, s.latest(r))
+		s.stores[s.definition.Home(r.Partition)].Tombstone([]byte(r.key), r.Origin, s.latest(r))
 	}
-	if r.id == "" {
+}
+
+// decide decides a record if its partition's own lane has the id, or else if another has.
+func (s *oldScript) decide(r *record, atHome bool) {
+	event, home := r.read(s.definition).Event, s.definition.Home(r.Partition)
+	if event.ID == nil || (s.definition.Owner(r.Partition, event.ID) == home) != atHome {
 		return
 	}
-	event := dedup.Event{ID: dedup.AppendID(nil, []byte(r.idUnder(s.definition))), Time: r.time, Origin: r.Origin}
 	var err error
 	if r.key != "" {
-		event.Since, err = home.Since([]byte(r.key), r.Origin)
+		event.Since, err = s.stores[home].Since([]byte(r.key), r.Origin)
 		check(err)
 	}
 	index, verdicts := s.definition.Owner(r.Partition, event.ID), make([]dedup.Verdict, 1)

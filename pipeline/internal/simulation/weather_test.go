@@ -100,6 +100,7 @@ func drawWeather(random *rand.Rand, forced weather) weather {
 	// The product refuses the other combinations.
 	drawn[compaction] = drawn[compaction] && drawn[partitionScope]
 	drawn[repair] = drawn[repair] && !drawn[compaction]
+	drawn[lostLog] = drawn[lostLog] && !drawn[repair] // or the repair would be lost with it
 	return drawn
 }
 

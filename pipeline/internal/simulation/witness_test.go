@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kdedup/kdedup/pipeline/internal/engine"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -53,20 +52,35 @@ type witness struct {
 	// horizon is the time that every partition with unread records has been seen to reach.
 	horizon int64
 
+	rebuilds []rebuilding
+	// lostFrom has the group's offsets at the time logLost, or is nil.
+	lostFrom map[int32]spec.Position
+	logLost  time.Duration
+
 	counts spec.Counts
 	// unsure and unexpected hold the warnings about each destination, by its name.
 	unsure, unexpected map[string]warning
 	// freed holds the offsets that warnings have named as set aside after they had been counted as kept.
 	freed []string
+	// revived holds the sources in which a copy is said to be kept in place of its original.
+	revived []int32
 	// amended has, for each source, when its plan was last amended, by an owner or by a rebuild.
 	amended map[int32]time.Duration
+}
+
+type rebuilding struct {
+	definition *spec.Definition
+	began      time.Duration
 }
 
 // warning says who has given one. A zombie's may be wrong, since it knows nothing of its successor's plans.
 type warning struct{ given, byOwner bool }
 
 func newWitness(c *chance) *witness {
-	return &witness{chance: c, unsure: map[string]warning{}, unexpected: map[string]warning{}, amended: map[int32]time.Duration{}}
+	return &witness{
+		chance: c,
+		unsure: map[string]warning{}, unexpected: map[string]warning{}, amended: map[int32]time.Duration{},
+	}
 }
 
 func (w *witness) accuse(k kind, format string, args ...any) {
@@ -78,16 +92,43 @@ func (w *witness) noteFlags(job *spec.Job) {
 	w.dropsUnlisted = w.dropsUnlisted || job.Duplicates == ""
 }
 
+func (w *witness) noteRebuild(d *spec.Definition) {
+	w.rebuilds = append(w.rebuilds, rebuilding{d, w.chance.now})
+	for source := range d.Start {
+		w.amended[source] = w.chance.now
+	}
+}
+
+// readAgainByRepair reports whether a repair has passed over a record.
+func (w *witness) readAgainByRepair(r *record) bool {
+	return slices.ContainsFunc(w.rebuilds, func(b rebuilding) bool { return r.Offset < b.definition.RepairUntil(r.Partition) })
+}
+
+// readAgainAfterLoss reports whether the group may have handled a record, and then lost its log
+// before its offsets said so.
+func (w *witness) readAgainAfterLoss(r *record) bool {
+	return w.lostFrom != nil && r.Offset >= w.lostFrom[r.Partition].Next && r.written <= w.logLost
+}
+
+// rebuiltBetween reports whether a rebuild came when one record was passed, and another written but not delivered.
+func (w *witness) rebuiltBetween(passed, undelivered *record) bool {
+	return slices.ContainsFunc(w.rebuilds, func(b rebuilding) bool {
+		next := func(source int32) int64 { return max(b.definition.Start[source], b.definition.RepairUntil(source)) }
+		return passed.Offset < next(passed.Partition) && undelivered.written <= b.began &&
+			undelivered.Offset >= b.definition.Start[undelivered.Partition]
+	})
+}
+
 func (w *witness) skipped(r *record) bool {
 	return slices.ContainsFunc(w.skips, func(s spec.Skip) bool {
 		return s.Partition == r.Partition && s.From <= r.Offset && r.Offset <= s.To
 	})
 }
 
-// hear tells notices apart by their attributes, so that their wording is free to change.
-func (w *witness) hear(n engine.Notice, fromZombie bool) {
+// hear tells notices apart by their attributes where it can, so that their wording is free to change.
+func (w *witness) hear(text string, notice []slog.Attr, fromZombie bool) {
 	c, attrs := w.chance, map[string]slog.Value{}
-	for _, attr := range n.Attrs {
+	for _, attr := range notice {
 		attrs[attr.Key] = attr.Value
 	}
 	has := func(key string) bool { return attrs[key].Any() != nil }
@@ -103,6 +144,9 @@ func (w *witness) hear(n engine.Notice, fromZombie bool) {
 	case has("offsets"):
 		c.reach(idFreedAcrossLanes)
 		w.freed = append(w.freed, attrs["offsets"].String())
+	case strings.Contains(text, "in place of an original"):
+		c.reach(dropJudgedAgain)
+		w.revived = append(w.revived, int32(attrs["partition"].Int64()))
 	case has("cause"):
 		cause := attrs["cause"].String()
 		w.amended[int32(attrs["partition"].Int64())] = c.now
