@@ -103,7 +103,7 @@ func (g version1Group) wantEveryIDRemembered(stateDirs ...string) workload.Repor
 	return g.load.wantExactlyOnce()
 }
 
-// wantInspected requires status and explain to work, and returns the number of ids held.
+// wantInspected requires status, explain and verify to work, and returns the number of ids held.
 func (g version1Group) wantInspected() (idsHeld int) {
 	j := g.load.job
 	j.t.Helper()
@@ -114,6 +114,9 @@ func (g version1Group) wantInspected() (idsHeld int) {
 	id := string(g.load.workload.Record(0).Key)
 	if got := j.explain("--value " + id); got.Verdict != "kept" || len(got.Kept) != 1 {
 		j.t.Errorf("the first event is explained as %q, want one kept copy", got)
+	}
+	if got := j.verify(); got.InputRecords < g.keptFirst {
+		j.t.Errorf("verify gives %+v, want at least %d input records", got, g.keptFirst)
 	}
 	return s.IDsHeld
 }
@@ -150,23 +153,12 @@ func TestTheToolsWorkOnAVersion1Group(t *testing.T) {
 				t.Parallel()
 				j := newJob(t)
 				g := j.makeVersion1Group(1, end)
-				g.wantInspected()
-				verify := j.startAudit("verify", "--json")
-				if name == "stopped" { // otherwise it waits for the open transaction, which the next step ends
-					verify.WantSuccess()
-				}
 				if rebuiltFirst {
 					if got, delivered := j.rebuild().IDs, len(j.read(j.output)); got != delivered {
 						t.Errorf("the rebuild remembers %d ids, want the %d delivered", got, delivered)
 					}
-					g.wantInspected()
-				} else {
-					j.runToEnd()
 				}
-				if got := process.Result[verified](verify.WantSuccess()); got.InputRecords < g.keptFirst {
-					t.Errorf("verify gives %+v, want at least %d input records", got, g.keptFirst)
-				}
-
+				g.wantInspected() // explain waits for the broker to time out an open transaction, which takes a minute
 				delivered := g.wantEveryIDRemembered(j.stateDir).Output
 				if held := g.wantInspected(); held != delivered {
 					t.Errorf("the status has %d ids, want the %d delivered", held, delivered)

@@ -78,9 +78,9 @@ func (c *Client) fetch(topic kadm.TopicDetail, partition int32, from int64) (bat
 	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, from, 4<<20
 	request := kmsg.NewPtrFetchRequest()
 	request.Topics = []kmsg.FetchRequestTopic{
-		{Topic: topic.Topic, TopicID: topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{wanted}},
+		{Topic: topic.Topic, Partitions: []kmsg.FetchRequestTopicPartition{wanted}},
 	}
-	response, err := request.RequestWith(c.context(), c.client.Broker(int(topic.Partitions[partition].Leader)))
+	response, err := request.RequestWith(c.context(), c.byName.Broker(int(topic.Partitions[partition].Leader)))
 	c.check(err)
 	c.check(kerr.ErrorForCode(response.ErrorCode))
 	for _, fetched := range response.Topics {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 )
@@ -16,6 +18,7 @@ type Client struct {
 	t       await.T
 	brokers []string
 	client  *kgo.Client
+	byName  *kgo.Client // fetches by a topic's name, since an old topic has no id
 	admin   *kadm.Client
 }
 
@@ -25,6 +28,9 @@ func Connect(t await.T, brokers []string) *Client {
 	c := &Client{t: t, brokers: brokers}
 	c.client = c.connect()
 	c.admin = kadm.NewClient(c.client)
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.Fetch.Int16(), 12)
+	c.byName = c.connect(kgo.MaxVersions(versions))
 	return c
 }
 

@@ -52,7 +52,11 @@ func (c *Client) Stable(topic string) Offsets {
 // AwaitStable waits for the end of the transactions that are open in a topic. Markers arrive a moment after a commit or abort returns.
 func (c *Client) AwaitStable(topic string) {
 	c.t.Helper()
-	ends := c.Ends(topic)
+	c.awaitStableUpTo(topic, c.Ends(topic))
+}
+
+func (c *Client) awaitStableUpTo(topic string, ends Offsets) {
+	c.t.Helper()
 	await.Until(c.t, "the transactions in "+topic+" to end", func() error {
 		if stable := c.Stable(topic); !stable.Reached(ends) {
 			return fmt.Errorf("it is stable up to %v of %v", stable, ends)

@@ -36,7 +36,11 @@ func (c *Client) Begin(topic string, records ...*kgo.Record) (end func(kgo.Trans
 	return func(outcome kgo.TransactionEndTry) {
 		c.t.Helper()
 		c.check(producer.EndTransaction(c.context(), outcome))
-		c.AwaitStable(topic)
+		written := Offsets{} // another transaction may be open elsewhere in the topic
+		for _, record := range records {
+			written[record.Partition] = record.Offset + 1
+		}
+		c.awaitStableUpTo(topic, written)
 	}
 }
 
