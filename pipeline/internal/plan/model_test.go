@@ -50,10 +50,12 @@ func (m *model) reached() int64 {
 
 func one(offset int64, fate spec.Fate) Run {
 	run := Run{Span: spec.Span{From: offset, To: offset + 1}, Fate: fate}
-	if fate == spec.Drop {
+	switch fate {
+	case spec.Drop:
 		run.Original = dedup.Origin{Partition: int32(offset % 3), Offset: offset/2 - 5}
-	} else if fate == spec.DeadLetter {
+	case spec.DeadLetter:
 		run.Reason = []string{"too_large", "no_id"}[offset/4%2]
+	default:
 	}
 	return run
 }
