@@ -133,6 +133,7 @@ func (v *verdicts) claim() {
 	}
 	if silent := v.silentLane(); silent >= 0 {
 		v.step.ask(Waiting{Lane: int32(silent), For: v.step.now.Sub(v.heard)})
+		v.commits.wantWrite() // lanes ignore an attempt once they have heard from a newer owner's, whose barrier this finds
 	}
 	for _, asker := range v.askers { // a member that has lost one lane's claims has probably lost its others' too
 		if asker != nil {
