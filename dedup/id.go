@@ -31,6 +31,7 @@ const (
 
 // AppendID appends the ID of a byte string, which is what a [Rule] gives for a key, a header or a
 // JSON string with those bytes. Call it once for each part of a composite id that fits in [MaxIDLen].
+// It encodes any bytes, even those in which a Rule finds no id: none at all, or the nil UUID.
 func AppendID(dst ID, text []byte) ID {
 	if len(text) > maxPartLen {
 		return appendDigest(dst, tagTextDigest, text)
@@ -41,15 +42,35 @@ func AppendID(dst ID, text []byte) ID {
 	return append(append(dst, tagText+byte(len(text))), text...)
 }
 
-func appendJSONID(dst ID, v jsonpath.Value) ID {
+// appendTextID is [AppendID] for a part of a rule. The nil UUID is what a producer sends when it has not set the id,
+// so it counts as null.
+func appendTextID(dst ID, text []byte) (ID, NoID) {
+	if isNilUUID(text) {
+		return dst, NoIDNull
+	}
+	return AppendID(dst, text), HasID
+}
+
+// isNilUUID knows the ways in which UUID libraries write it.
+func isNilUUID(text []byte) bool {
+	const usual = "00000000-0000-0000-0000-000000000000"
+	switch string(text) {
+	case usual, "{" + usual + "}", "urn:uuid:" + usual, "00000000000000000000000000000000",
+		"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00":
+		return true
+	}
+	return false
+}
+
+func appendJSONID(dst ID, v jsonpath.Value) (ID, NoID) {
 	if text, ok := v.PlainText(); ok {
-		return AppendID(dst, text)
+		return appendTextID(dst, text)
 	}
 	var buf [512]byte
 	if text, ok := v.AppendText(buf[:0]); ok {
-		return AppendID(dst, text)
+		return appendTextID(dst, text)
 	}
-	return appendCanonicalID(dst, v.AppendCanonical(buf[:0]))
+	return appendCanonicalID(dst, v.AppendCanonical(buf[:0])), HasID
 }
 
 func appendCanonicalID(dst ID, canonical []byte) ID {

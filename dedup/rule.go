@@ -27,7 +27,7 @@ type NoID uint8
 const (
 	HasID           NoID = iota // the record has one
 	NoIDMissing                 // no such header, member or field
-	NoIDNull                    // the key, value, header, member or field is null
+	NoIDNull                    // the key, value, header, member or field is null, or the nil UUID
 	NoIDEmpty                   // it has no bytes, or is "", {} or []
 	NoIDInvalidJSON             // the value is not one whole, valid JSON value
 	NoIDTooDeep                 // the value nests deeper than MaxJSONDepth
@@ -184,7 +184,7 @@ func appendBytesPart(dst ID, text []byte) (ID, NoID) {
 	case len(text) == 0:
 		return dst, NoIDEmpty
 	}
-	return AppendID(dst, text), HasID
+	return appendTextID(dst, text)
 }
 
 func appendJSONPart(dst ID, v jsonpath.Value) (ID, NoID) {
@@ -196,7 +196,7 @@ func appendJSONPart(dst ID, v jsonpath.Value) (ID, NoID) {
 	case v.IsEmpty():
 		return dst, NoIDEmpty
 	}
-	return appendJSONID(dst, v), HasID
+	return appendJSONID(dst, v)
 }
 
 func appendFieldPart(dst ID, v field.Value) (ID, NoID) {
@@ -213,7 +213,7 @@ func appendFieldPart(dst ID, v field.Value) (ID, NoID) {
 		if len(v.Bytes) == 0 {
 			return dst, NoIDEmpty
 		}
-		return AppendID(dst, v.Bytes), HasID
+		return appendTextID(dst, v.Bytes)
 	default:
 		return dst, NoIDInvalidEncoding
 	}

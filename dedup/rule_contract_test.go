@@ -74,7 +74,7 @@ func TestContractIdentity(t *testing.T) {
 			t.Errorf("%s: kept %v, want %v", c.Name, kept, c.Kept)
 		}
 	}
-	if ran < 17 {
+	if ran < 18 {
 		t.Errorf("only %d cases ran", ran)
 	}
 }

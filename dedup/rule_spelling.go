@@ -47,6 +47,7 @@ func (rule *Rule) spell(r *Record, doc *document, withPayload bool) (parts []str
 
 // Meanings returns the ids that people may mean by these parts. A part stands for that text and, if it is JSON,
 // for that JSON value too: 17 is the text or the number, and "a" is a with or without its quotes.
+// The nil UUID is refused, since no record has it for an id.
 func (rule *Rule) Meanings(parts []string) ([]ID, error) {
 	const mostMeanings = 1 << 10
 	if len(parts) != len(rule.parts) {
@@ -54,11 +55,21 @@ func (rule *Rule) Meanings(parts []string) ([]ID, error) {
 	}
 	ids := []ID{nil}
 	for _, part := range parts {
+		text, why := appendTextID(nil, []byte(part))
+		meanings := []ID{text}
+		if member, notJSON := jsonpath.Validate([]byte(part)); notJSON == nil && why == HasID {
+			var value ID
+			value, why = appendJSONID(nil, member)
+			meanings = append(meanings, value)
+		}
+		if why != HasID {
+			return nil, errors.New("the nil UUID counts as null, so a record with it has no id and is never a duplicate; " +
+				"an id needs another value in all of its parts")
+		}
 		var longer []ID
-		member, notJSON := jsonpath.Validate([]byte(part))
 		for _, id := range ids {
-			if longer = append(longer, AppendID(slices.Clip(id), []byte(part))); notJSON == nil {
-				longer = append(longer, appendJSONID(slices.Clip(id), member))
+			for _, meaning := range meanings {
+				longer = append(longer, slices.Concat(id, meaning))
 			}
 		}
 		if ids = longer; len(ids) > mostMeanings {
