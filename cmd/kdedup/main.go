@@ -38,6 +38,9 @@ type commands struct {
 
 // BeforeResolve is kong's hook for adding a source of settings.
 func (*commands) BeforeResolve(parsed *kong.Context, known *settings) error {
+	if err := refuseRepeatedFlags(parsed); err != nil {
+		return err
+	}
 	if command := parsed.Selected(); command == nil || len(command.Flags) == 0 {
 		return nil
 	}

@@ -61,6 +61,22 @@ func findFlag(flags []*kong.Flag, name string) *kong.Flag {
 	return nil
 }
 
+// refuseRepeatedFlags names each flag that takes one value and is on the command line more than once.
+// kong would keep the last value and say nothing.
+func refuseRepeatedFlags(parsed *kong.Context) error {
+	times := map[*kong.Flag]int{}
+	for _, step := range parsed.Path {
+		times[step.Flag]++
+	}
+	var faults []error
+	for _, flag := range parsed.Flags() {
+		if times[flag] > 1 && !flag.IsCumulative() && !flag.IsBool() {
+			faults = append(faults, fmt.Errorf("--%s is given %d times, but takes one value: keep one", flag.Name, times[flag]))
+		}
+	}
+	return errors.Join(faults...)
+}
+
 // notOurs matches what Kubernetes sets for each Service whose name begins with kdedup, and the variable by which
 // install scripts tend to pick a release.
 var notOurs = regexp.MustCompile(`^\w*_(SERVICE_(HOST|PORT)\w*=|PORT_\d+_(TCP|UDP|SCTP)\w*=|PORT=(tcp|udp|sctp)://)|^KDEDUP_VERSION=`)

@@ -143,6 +143,37 @@ func TestRefusedSettings(t *testing.T) {
 	}
 }
 
+func TestAFlagThatTakesOneValueIsRefusedTwice(t *testing.T) {
+	for args, names := range map[string]string{
+		"run --input a --input b":                           "input",
+		"run --window=1h --lanes 2 --window 1h --lanes 3":   "window lanes",
+		"--config a run --config b":                         "config",
+		"scan --input a --input b":                          "input",
+		"verify --output a --output b":                      "output",
+		"status --group a --group b":                        "group",
+		"explain --group a --group b":                       "group",
+		"rebuild --group a --group b":                       "group",
+		"delete --group a --group b":                        "group",
+		"filter --approximate 1e-6 file --approximate 1e-9": "approximate",
+	} {
+		var stderr strings.Builder
+		status := run(t.Context(), strings.Fields(args), &console{out: &stderr, err: &stderr})
+		for name := range strings.FieldsSeq(names) {
+			if status != exitUsage || !strings.Contains(stderr.String(), "--"+name+" is given 2 times") {
+				t.Errorf("%s: status %d and %q, want --%s named", args, status, &stderr, name)
+			}
+		}
+	}
+}
+
+func TestListsAndSwitchesMayBeRepeated(t *testing.T) {
+	cli, err := parseWith(t, sharedSettings, "",
+		"run --id key --id value --brokers a:1 --brokers b:2 --skip 0:1 --skip 0:2 --append --append")
+	if err != nil || !reflect.DeepEqual(cli.Run.ID, []string{"key", "value"}) {
+		t.Errorf("the id is %q (%v)", cli.Run.ID, err)
+	}
+}
+
 func TestVariablesOfKubernetesServicesAreIgnored(t *testing.T) {
 	for _, service := range []string{"KDEDUP", "KDEDUP_METRICS", "KDEDUP_ORDERS_2"} {
 		variables := strings.ReplaceAll("@_SERVICE_HOST=10.0.0.1 @_SERVICE_PORT=80 @_SERVICE_PORT_HTTP_METRICS=80 @_PORT=tcp://10.0.0.1:80 "+
