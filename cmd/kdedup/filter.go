@@ -13,15 +13,16 @@ import (
 )
 
 type filterCommand struct {
-	ID          []string `required:"" sep:"none" placeholder:"PART" help:"Where a line's id is: json:PATH, or value for the whole line. Repeat it for a composite id. A,B takes the first that is present."`
-	Approximate *float64 `placeholder:"RATE" env:"-" help:"Skip the exact check and use no disk. Each distinct line is then lost with a chance of up to RATE (1e-12 to 0.1)."`
-	TempDir     string   `placeholder:"DIR" help:"Where ids are kept during the run (default: the system's temporary directory)."`
-	JSON        bool     `help:"Print the counts as one JSON object."`
-	Files       []string `arg:"" optional:"" name:"file" predictor:"file" sep:"none" help:"JSON Lines, plain or compressed with gzip or zstd. With none, or with -, standard input is read."`
+	ID          []string     `required:"" sep:"none" placeholder:"PART" help:"Where a line's id is: json:PATH, or value for the whole line. Repeat it for a composite id. A,B takes the first that is present."`
+	Layout      jsonl.Layout `placeholder:"auto|lines|values|elements" help:"What an event is: a line, a JSON value however it is spaced, or an element of a JSON array (default: auto, which goes by each file's start)."`
+	Approximate *float64     `placeholder:"RATE" env:"-" help:"Skip the exact check and use no disk. Each distinct line is then lost with a chance of up to RATE (1e-12 to 0.1)."`
+	TempDir     string       `placeholder:"DIR" help:"Where ids are kept during the run (default: the system's temporary directory)."`
+	JSON        bool         `help:"Print the counts as one JSON object."`
+	Files       []string     `arg:"" optional:"" name:"file" predictor:"file" sep:"none" help:"JSON Lines or JSON, plain or compressed with gzip, zstd, bzip2 or lz4. With none, or with -, standard input is read."`
 }
 
 func (*filterCommand) Help() string {
-	return `Writes the first line with each id to standard output, unchanged and in order, and counts to standard error. A line with no id is kept. Blank lines are left out.
+	return `Writes the first line with each id to standard output, unchanged and in order, and counts to standard error. A line with no id is kept. Blank lines are left out. Of a JSON array or pretty-printed JSON, each kept value is written as one line.
 
 Examples:
 
@@ -38,7 +39,7 @@ func (c *filterCommand) Run(ctx context.Context, con *console) error {
 	if !rule.ValueSuffices() {
 		return usageError{errors.New("a line has no key and no headers; give --id json:PATH or --id value")}
 	}
-	inputs, err := filterInputs(c.Files, con)
+	inputs, err := filterInputs(c.Files, c.Layout, con)
 	if err != nil {
 		return err
 	}

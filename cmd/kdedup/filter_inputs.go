@@ -10,7 +10,7 @@ import (
 )
 
 // filterInputs checks every file before the first is read, so that a misspelt name costs no output.
-func filterInputs(names []string, con *console) ([]jsonl.Input, error) {
+func filterInputs(names []string, layout jsonl.Layout, con *console) ([]jsonl.Input, error) {
 	if len(names) == 0 {
 		names = []string{"-"}
 	}
@@ -33,6 +33,7 @@ func filterInputs(names []string, con *console) ([]jsonl.Input, error) {
 			}
 			inputs[i] = jsonl.Input{Name: name, Open: func() (io.ReadCloser, error) { return os.Open(name) }}
 		}
+		inputs[i].Layout = layout
 		if os.SameFile(info, output) {
 			return nil, fmt.Errorf("%s is also the output; write to another file", inputs[i].Name)
 		}

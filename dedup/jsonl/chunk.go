@@ -3,6 +3,7 @@ package jsonl
 import (
 	"bytes"
 	"context"
+	"fmt"
 
 	"golang.org/x/sync/semaphore"
 
@@ -15,10 +16,9 @@ const chunkSize = 512 << 10
 // chunk is a run of whole lines from one input, or the fault that ended the reading.
 type chunk struct {
 	// Set by the reader.
-	input     *Input
-	data      []byte // ends in a newline; the decider cuts it down to the kept lines
-	fromUTF16 bool
-	err       error
+	source source
+	data   []byte // ends in a newline; the decider cuts it down to the kept lines
+	err    error
 
 	// Set by identify, which then closes identified.
 	lines      []line
@@ -29,6 +29,21 @@ type chunk struct {
 	doubtful bool
 
 	weight int64 // taken from the pool's budget
+}
+
+// source is where a chunk's lines came from.
+type source struct {
+	input      *Input
+	fromUTF16  bool
+	fromValues bool // so its lines are not the input's
+}
+
+// place names the input's line, or value, of this number.
+func (s source) place(number int64) string {
+	if s.fromValues {
+		return fmt.Sprintf("%s, value %d", s.input.Name, number)
+	}
+	return fmt.Sprintf("%s:%d", s.input.Name, number)
 }
 
 type line struct {

@@ -12,7 +12,7 @@ type Counts struct {
 	Read, Kept, Dropped, Blank int64
 	// NoID counts, by reason, the kept lines that had no id.
 	NoID [dedup.NoIDReasons]int64
-	// FirstNoID is where the first of them is, as NAME:LINE.
+	// FirstNoID is where the first of them is, as NAME:LINE, or as "NAME, value N" if the input is not in [Lines].
 	FirstNoID string
 }
 

@@ -17,8 +17,8 @@ type decider struct {
 	seen   Seen
 	counts Counts
 
-	input      *Input
-	lineNumber int64 // of the last line decided in input
+	source     source
+	lineNumber int64 // of the last line decided in source
 	sample     noIDSample
 
 	ids       []dedup.ID
@@ -28,7 +28,6 @@ type decider struct {
 func (d *decider) foundID() bool { return d.counts.Read > d.counts.NoIDTotal() }
 
 func (d *decider) decideAll(ctx context.Context, read <-chan *chunk, decided chan<- *chunk) error {
-	var layout layoutCheck
 	for {
 		var c *chunk
 		select {
@@ -38,19 +37,13 @@ func (d *decider) decideAll(ctx context.Context, read <-chan *chunk, decided cha
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if c == nil || c.input != d.input {
-			if err := layout.atEnd(); err != nil {
-				return fmt.Errorf("%s: %w", d.input.Name, err)
-			}
-			if c == nil {
-				break
-			}
-			d.input, d.lineNumber, layout = c.input, 0, layoutCheck{}
+		if c == nil {
+			break
+		}
+		if c.source.input != d.source.input {
+			d.source, d.lineNumber = c.source, 0
 		}
 		<-c.identified
-		if err := layout.check(c); err != nil {
-			return fmt.Errorf("%s: %w", d.input.Name, err)
-		}
 		if linesBefore, err := readFault(c); err != nil {
 			return d.locate(linesBefore, err)
 		}
@@ -67,7 +60,7 @@ func (d *decider) decideAll(ctx context.Context, read <-chan *chunk, decided cha
 
 // locate says where a fault is that lies so many lines past the last one decided.
 func (d *decider) locate(linesBefore int, err error) error {
-	return fmt.Errorf("%s:%d: %w", d.input.Name, d.lineNumber+int64(linesBefore)+1, err)
+	return fmt.Errorf("%s: %w", d.source.place(d.lineNumber+int64(linesBefore)+1), err)
 }
 
 func (d *decider) decide(c *chunk) error {
@@ -126,7 +119,7 @@ func (d *decider) findDuplicates(c *chunk) error {
 
 func (d *decider) countNoID(text []byte, why dedup.NoID) {
 	if d.counts.FirstNoID == "" {
-		d.counts.FirstNoID = fmt.Sprintf("%s:%d", d.input.Name, d.lineNumber)
+		d.counts.FirstNoID = d.source.place(d.lineNumber)
 	}
 	d.counts.NoID[why]++
 	d.sample.add(withoutEnding(text))

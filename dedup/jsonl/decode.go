@@ -8,39 +8,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 const (
-	gzipMagic  = "\x1f\x8b"
-	zstdMagic  = "\x28\xb5\x2f\xfd"
-	pzstdMagic = "\x50\x2a\x4d\x18" // a skippable frame
-
 	utf8Mark    = "\ufeff"
 	utf16LEMark = "\xff\xfe"
 	utf16BEMark = "\xfe\xff"
-
-	maxZstdWindow = 128 << 20 // the zstd command's own default limit
 )
-
-// decompress goes by the first bytes and not by a name, so that it works on a pipe.
-func decompress(r io.Reader) (io.ReadCloser, error) {
-	in, magic, err := sniff(r, gzipMagic, zstdMagic, pzstdMagic)
-	switch magic {
-	case "":
-		return io.NopCloser(in), err
-	case gzipMagic:
-		return gzip.NewReader(in)
-	}
-	decoder, err := zstd.NewReader(in, zstd.WithDecoderMaxWindow(maxZstdWindow))
-	if err != nil {
-		return nil, err
-	}
-	return decoder.IOReadCloser(), nil
-}
 
 // decodeText gives UTF-8 with no byte order mark. Input that is UTF-8 already meets no decoder,
 // which would replace the bytes it does not like.

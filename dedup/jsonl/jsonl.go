@@ -1,5 +1,6 @@
 // Package jsonl copies JSON Lines and leaves out the lines whose id has come before. Kept lines
-// come out unchanged and in order, and a line with no id is kept.
+// come out unchanged and in order, and a line with no id is kept. It also reads JSON of
+// another [Layout], such as an array, and makes a line of each event.
 //
 // Ids are extracted on all cores. Memory does not grow with the input, apart from what the [Seen]
 // holds, and a line is written as soon as it is decided.
@@ -19,15 +20,17 @@ import (
 // MaxLineLen is the length in bytes of the longest line, with its line ending.
 const MaxLineLen = 64 << 20
 
-// Input is one file or stream. It may be compressed with gzip or zstd, and may be UTF-16 if it
-// starts with its byte order mark.
+// Input is one file or stream. It may be compressed with gzip, zstd, bzip2 or lz4, and may be UTF-16
+// if it starts with its byte order mark.
 type Input struct {
-	Name string // for messages
-	Open func() (io.ReadCloser, error)
+	Name   string // for messages
+	Open   func() (io.ReadCloser, error)
+	Layout Layout
 }
 
 // Filter copies the inputs to out, one after another, without blank lines and without lines whose
-// id is in seen. It fails if an input is JSON of another layout, or if there are lines and none has an id.
+// id is in seen. It fails if an input is an archive, if its layout is ambiguous, if it is not in [Lines]
+// and is not valid JSON, or if there are lines and none has an id.
 //
 // When it fails or ctx ends, Filter does not wait for a read or write that is blocked: that one
 // call may finish later. It never uses seen after it returns.
@@ -42,7 +45,7 @@ func Filter(ctx context.Context, out io.Writer, inputs []Input, rule *dedup.Rule
 	read, decided, written := make(chan *chunk, inFlight), make(chan *chunk, inFlight), make(chan struct{})
 	go func() {
 		defer close(read)
-		r := reader{pool: pool, emit: func(c *chunk) {
+		r := reader{pool: pool, rule: rule, emit: func(c *chunk) {
 			go c.identify(rule)
 			read <- c // never blocks: the pool hands out no more than fit
 		}}

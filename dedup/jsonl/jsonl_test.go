@@ -28,7 +28,8 @@ func must[T any](v T, err error) T {
 
 func inputsOf(readers ...io.Reader) (inputs []Input) {
 	for i, r := range readers {
-		inputs = append(inputs, Input{fmt.Sprint("file", i+1), func() (io.ReadCloser, error) { return io.NopCloser(r), nil }})
+		open := func() (io.ReadCloser, error) { return io.NopCloser(r), nil }
+		inputs = append(inputs, Input{Name: fmt.Sprint("file", i+1), Open: open})
 	}
 	return inputs
 }
@@ -114,19 +115,14 @@ func TestWholeLinesAreComparedWithoutTheirEnding(t *testing.T) {
 
 func TestRefusalsNameCauseAndFixAndWriteNothing(t *testing.T) {
 	for name, c := range map[string]struct{ file, want string }{
-		"array on one line":     {"[" + a + "," + b + "]\n\n", "file1: this is a JSON array"},
-		"array, pretty":         {"[\n  " + a + ",\n  " + b + "\n]\n", "jq -c '.[]'"},
-		"array over many reads": {"[" + strings.Repeat(a+",\n", 100_000) + b + "\n]", "jq -c '.[]'"},
-		"pretty":                {"{\r\n  \"id\": 1\r\n}\r\n{\r\n  \"id\": 1\r\n}\r\n", "jq -c . "},
-		"pretty around an id":   {"{\"event\":\n" + a + "\n}\n", "pretty-printed"},
-		"misspelt":              {`{"ID":1,"meta":{"id":2}}` + "\n" + `{"ID":1,"x":2}`, "(missing 2); choose from the fields seen: json:ID, json:meta.id, json:x"},
-		"CSV":                   {"id,name\n1,a\n", `file1:1 starts "id,name"`},
-		"carriage returns":      {a + "\r" + b + "\r", "carriage return"},
-		"UTF-16 with no mark":   {utf16ed(unicode.LittleEndian, aba)[2:], "UTF-16 with no byte order mark"},
-		"broken UTF-16":         {utf16ed(unicode.LittleEndian, ab) + "\x00\xd8\n\x00", "file1:3: this line holds U+FFFD or broken UTF-16"},
-		"gzip header cut":       {gzipped(aba)[:5], "cut short"},
-		"zstd cut":              {zstded(aba)[:20], "cut short"},
-		"huge zstd window":      {zstdMagic + "\x00\xa0\x01\x00\x00", "--long"},
+		"misspelt":            {`{"ID":1,"meta":{"id":2}}` + "\n" + `{"ID":1,"x":2}`, "(missing 2); choose from the fields seen: json:ID, json:meta.id, json:x"},
+		"CSV":                 {"id,name\n1,a\n", `file1:1 starts "id,name"`},
+		"carriage returns":    {"#\r" + a + "\r" + b + "\r", "carriage return"},
+		"UTF-16 with no mark": {utf16ed(unicode.LittleEndian, aba)[2:], "UTF-16 with no byte order mark"},
+		"broken UTF-16":       {utf16ed(unicode.LittleEndian, ab) + "\x00\xd8\n\x00", "file1:3: this line holds U+FFFD or broken UTF-16"},
+		"gzip header cut":     {gzipped(aba)[:5], "cut short"},
+		"zstd cut":            {zstded(aba)[:20], "cut short"},
+		"huge zstd window":    {zstdMagic + "\x00\xa0\x01\x00\x00", "--long"},
 	} {
 		if got, err := filterText(t, "json:id", c.file); err == nil || !strings.Contains(err.Error(), c.want) || got != "" {
 			t.Errorf("%s: wrote %.50q: %v, want %q", name, got, err, c.want)

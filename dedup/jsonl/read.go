@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/kdedup/kdedup/dedup"
 )
 
 var errLineTooLong = errors.New("line is too long")
@@ -13,14 +15,18 @@ var errLineTooLong = errors.New("line is too long")
 // the lines before it, with its line number.
 type reader struct {
 	pool *chunkPool
+	rule *dedup.Rule
 	emit func(*chunk)
+
+	source source // of the chunks being read
 }
 
 func (r *reader) readAll(ctx context.Context, inputs []Input) {
 	for i := range inputs {
+		r.source = source{input: &inputs[i]}
 		if err := r.readInput(ctx, &inputs[i]); err != nil {
 			if c, cancelled := r.pool.get(ctx, 0); cancelled == nil {
-				c.input, c.err = &inputs[i], err
+				c.source, c.err = r.source, err
 				r.emit(c)
 			}
 			return
@@ -34,23 +40,51 @@ func (r *reader) readInput(ctx context.Context, input *Input) error {
 		return err
 	}
 	defer file.Close() //nolint:errcheck // only read
-	plain, err := decompress(file)
+	plain, layers, err := decompress(file)
+	for _, layer := range layers {
+		defer layer.Close() //nolint:errcheck // Read has reported any fault
+	}
 	if err != nil {
 		return err
 	}
-	defer plain.Close() //nolint:errcheck // Read has reported any fault
 	text, fromUTF16, err := decodeText(plain)
 	if err != nil {
 		return err
 	}
+	layout := input.Layout
+	if layout == Auto {
+		start := lookahead{in: text}
+		layout, err = findLayout(&start, r.rule)
+		if err != nil {
+			return err
+		}
+		text = start.fromStart()
+	}
+	r.source.fromUTF16, r.source.fromValues = fromUTF16, layout != Lines
+	if layout == Lines {
+		return r.cutLines(ctx, text)
+	}
+	return readValues(text, layout, func(lines []byte) error { return r.emitCopy(ctx, lines) })
+}
 
+func (r *reader) emitCopy(ctx context.Context, lines []byte) error {
+	c, err := r.pool.get(ctx, len(lines))
+	if err != nil {
+		return err
+	}
+	c.source, c.data = r.source, append(c.data, lines...)
+	r.emit(c)
+	return nil
+}
+
+func (r *reader) cutLines(ctx context.Context, text io.Reader) (err error) {
 	var unfinished []byte // the start of a line, left over from the last chunk
 	for err == nil {
 		var c *chunk
 		if c, err = r.pool.get(ctx, min(4*len(unfinished), MaxLineLen)); err != nil {
 			return err
 		}
-		c.input, c.fromUTF16 = input, fromUTF16
+		c.source = r.source
 		c.data, err = readLines(text, append(c.data, unfinished...))
 		whole := bytes.LastIndexByte(c.data, '\n') + 1
 		if len(c.data)-whole >= MaxLineLen {
