@@ -160,8 +160,10 @@ func addEntry(kept []dedup.Event, e dedup.Event) []dedup.Event {
 func (in *inquiry) explainID(ctx context.Context) error {
 	const mostCopies = 100
 	ids, err := in.rule.Meanings(in.ID)
-	if err != nil {
+	if err != nil && len(in.ID) != len(in.definition.ID) {
 		return QuestionError{fmt.Errorf("%w: give one --value for each", err)}
+	} else if err != nil {
+		return QuestionError{err}
 	}
 	lanes := wire.Indexes(in.definition.Lanes)
 	if !in.definition.PerPartition {

@@ -19,9 +19,12 @@ func ParseWithout(entries []string, rule *identity.Rule) (Without, error) {
 	w := Without{entries: entries, meaning: map[string][]int{}}
 	count := len(rule.Parts())
 	for i, entry := range entries {
-		ids, err := rule.Meanings(splitParts(entry, count))
-		if err != nil {
+		parts := splitParts(entry, count)
+		ids, err := rule.Meanings(parts)
+		if err != nil && len(parts) != count {
 			return w, fmt.Errorf("--without has %q: %w; separate them with tabs, or write a JSON array", entry, err)
+		} else if err != nil {
+			return w, fmt.Errorf("--without has %q: %w", entry, err)
 		}
 		for _, id := range ids {
 			w.meaning[string(id)] = append(w.meaning[string(id)], i)
