@@ -21,7 +21,7 @@ const (
 var usualSettings = []string{
 	"num.network.threads=2",
 	"num.io.threads=4",
-	"log.cleaner.dedupe.buffer.size=16000000",
+	"log.cleaner.dedupe.buffer.size=4000000",
 	"log.cleaner.backoff.ms=1000",
 	"broker.heartbeat.interval.ms=1000",
 	"broker.session.timeout.ms=6000",

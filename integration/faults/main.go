@@ -29,7 +29,7 @@ type options struct {
 	Broken string   `default:"" enum:",sequence,look,abort-filter,replay" placeholder:"PART" help:"Run a scratch build without sequence, look, abort-filter or replay. The run should then fail."`
 
 	Rate           int           `default:"2000" help:"Records a second."`
-	Linger         time.Duration `default:"200ms" help:"The least time between the input's transactions."`
+	Linger         time.Duration `default:"400ms" help:"The least time between the input's transactions."`
 	Window         time.Duration `default:"8s" help:"The members' --window."`
 	SessionTimeout time.Duration `default:"3s" help:"The members' --session-timeout."`
 	Limit          time.Duration `default:"30s" help:"The longest that an output partition may be silent after a fault."`

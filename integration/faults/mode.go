@@ -35,7 +35,7 @@ func (m mode) inputConfig() cluster.Config {
 	config := cluster.Config{"retention.ms": "-1"}
 	if m.Compacted {
 		config["cleanup.policy"] = "compact,delete" // the harness deletes what is handled, to keep the cleaner's work small
-		config["segment.ms"], config["segment.index.bytes"], config["min.cleanable.dirty.ratio"] = "2000", "65536", "0.01"
+		config["segment.ms"], config["segment.index.bytes"], config["min.cleanable.dirty.ratio"] = "4000", "65536", "0.01"
 	}
 	return config
 }
