@@ -15,6 +15,8 @@ type Account struct {
 	Undecided int64 `json:"undecided"`
 	// Drops lists every duplicate in [Floor, Undecided).
 	Drops []Drop `json:"drops,omitempty"`
+	// Passed holds the offsets there that were freed before they were decided, and so need no retraction.
+	Passed spec.Spans `json:"passed,omitempty"`
 
 	// attempt is the latest that was heard from, and heard where its next claim begins. They are not stored.
 	attempt, heard int64
@@ -38,7 +40,7 @@ func (a *Account) Sound() bool {
 func (a *Account) Raise(delivered int64) {
 	a.Floor = max(a.Floor, delivered)
 	a.Undecided = max(a.Undecided, a.Floor)
-	a.Drops = dropsFrom(a.Drops, a.Floor)
+	a.Drops, a.Passed = dropsFrom(a.Drops, a.Floor), a.Passed.From(a.Floor)
 }
 
 // Admits reports whether a claim may be decided. An attempt's claims are taken in order only: deciding past a missing
@@ -73,12 +75,7 @@ func (a *Account) Decide(c Claim, store Store, verdicts []dedup.Verdict) (d Deci
 	d.Changed = a.Undecided
 	a.Raise(c.Delivered)
 
-	for _, span := range c.Freed.Within(spec.Span{From: a.Floor, To: a.Undecided}) {
-		if !store.RetractedAll(c.Source, span.From, span.To) {
-			store.Retract(c.Source, span.From, span.To)
-			d.Retracted = d.Retracted.Add(span)
-		}
-	}
+	d.Retracted = a.free(c, store)
 	decided, _ := findEvent(c.Events, a.Undecided)
 	if decided > 0 {
 		if err := a.judgeAgain(c, store, &d); err != nil {
@@ -97,6 +94,20 @@ func (a *Account) Decide(c Claim, store Store, verdicts []dedup.Verdict) (d Deci
 	a.Undecided = max(a.Undecided, c.To)
 	d.Drops = slices.Clone(dropsFrom(a.Drops[:dropsBelow(a.Drops, c.To)], c.From))
 	return d, nil
+}
+
+// free retracts the claim's freed offsets that have been decided, and returns those.
+func (a *Account) free(c Claim, store Store) (retracted spec.Spans) {
+	for _, freed := range c.Freed.Within(spec.Span{From: a.Floor, To: a.Undecided}) {
+		for _, span := range a.Passed.Lacks(freed) {
+			if !store.RetractedAll(c.Source, span.From, span.To) {
+				store.Retract(c.Source, span.From, span.To)
+				retracted = retracted.Add(span)
+			}
+		}
+	}
+	a.Passed = append(a.Passed, c.Freed.Within(spec.Span{From: a.Undecided, To: c.To})...)
+	return retracted
 }
 
 // judgeAgain decides the claim's drops whose originals its own source has freed. No plan holds such a drop, since
@@ -136,5 +147,5 @@ func (a *Account) Update(later Account, from int64) {
 
 // Clone returns a copy that shares nothing.
 func (a *Account) Clone() *Account {
-	return &Account{Floor: a.Floor, Undecided: a.Undecided, Drops: slices.Clone(a.Drops)}
+	return &Account{Floor: a.Floor, Undecided: a.Undecided, Drops: slices.Clone(a.Drops), Passed: slices.Clone(a.Passed)}
 }

@@ -42,12 +42,8 @@ func (c Claim) Encode(incarnation int64) []byte {
 	if c.First {
 		kind = kindFirst
 	}
-	out := varint.Append(c.encode(kind, incarnation, 24*len(c.Events)), c.From-c.Delivered, int64(len(c.Freed)))
-	from := c.From
-	for _, span := range c.Freed {
-		out, from = varint.Append(out, span.From-from, span.To-span.From), span.To
-	}
-	return dedup.AppendEvents(out, c.Events)
+	out := varint.Append(c.encode(kind, incarnation, 24*len(c.Events)), c.From-c.Delivered)
+	return dedup.AppendEvents(AppendSpans(out, c.From, c.Freed), c.Events)
 }
 
 // Encode returns the answer as a record of the inbox.
@@ -89,18 +85,12 @@ func Parse(value []byte, scratch []dedup.Event) (m Message, err error) {
 
 func (c *Claim) read(r *varint.Reader, scratch []dedup.Event) (sound bool) {
 	c.Delivered = c.From - r.Int()
-	from := c.From
-	for range r.Count() {
-		span := spec.Span{From: from + r.Int()}
-		span.To = span.From + r.Int()
-		if span.From < from || span.Empty() || span.To > c.To {
-			return false
-		}
-		c.Freed, from = append(c.Freed, span), span.To
+	if c.Freed, sound = ReadSpans(r, c.Span); !sound {
+		return false
 	}
 	var err error
 	c.Events, err = dedup.ParseEvents(scratch[:0], r.Rest)
-	from = c.From
+	from := c.From
 	for _, e := range c.Events {
 		if e.Withdrawn || e.Origin.Partition != c.Source || e.Origin.Offset < from || e.Origin.Offset >= c.To {
 			return false
@@ -108,6 +98,28 @@ func (c *Claim) read(r *varint.Reader, scratch []dedup.Event) (sound bool) {
 		from = e.Origin.Offset + 1
 	}
 	return err == nil
+}
+
+// AppendSpans appends a set of offsets, none of which lies below from.
+func AppendSpans(dst []byte, from int64, set spec.Spans) []byte {
+	dst = varint.Append(dst, int64(len(set)))
+	for _, span := range set {
+		dst, from = varint.Append(dst, span.From-from, span.To-span.From), span.To
+	}
+	return dst
+}
+
+// ReadSpans is the inverse of AppendSpans, for a set that must lie within a span.
+func ReadSpans(r *varint.Reader, within spec.Span) (set spec.Spans, sound bool) {
+	for range r.Count() {
+		span := spec.Span{From: within.From + r.Int()}
+		span.To = span.From + r.Int()
+		if span.Empty() || span.Within(within) != span {
+			return nil, false
+		}
+		set, within.From = append(set, span), span.To
+	}
+	return set, r.Err == nil
 }
 
 // AppendDrops appends a list of drops, which must be in order and not below from.

@@ -31,6 +31,8 @@ type Config struct {
 	Limits     spec.Limits
 	// Lettered, if set, reports whether a record that a repair reads again is among the dead letters already.
 	Lettered func(dedup.Origin) bool
+	// Legacy is that of this process's last engine on the lane, or nil.
+	Legacy *Legacy
 }
 
 // Engine is one ownership of one lane. It is for one goroutine at a time.

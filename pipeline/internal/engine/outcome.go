@@ -29,7 +29,7 @@ func (d *delivery) sent(e Sent) {
 	case e.Outcome == Unsent:
 		return
 	case e.Outcome == InDoubt:
-		d.quiet = slices.MaxFunc([]time.Time{d.quiet, issued.Add(plan.Quiet), d.step.now.Add(plan.Lease)}, time.Time.Compare)
+		d.doubt(issued, d.step.now)
 	case e.Outcome == Rejected && p.count > 1:
 		s.suspects = p.count
 		d.reload(s)
@@ -41,6 +41,11 @@ func (d *delivery) sent(e Sent) {
 		s.setback = &amendment{reason: fmt.Sprintf("topic %q expects another sequence", planned.Topic.Name)}
 	}
 	s.mustLook = true
+}
+
+// doubt allows for a request that is given up now, and may still arrive.
+func (d *delivery) doubt(issued, now time.Time) {
+	d.quiet = slices.MaxFunc([]time.Time{d.quiet, issued.Add(plan.Quiet), now.Add(plan.Lease)}, time.Time.Compare)
 }
 
 func (d *delivery) reload(s *stream) {

@@ -42,8 +42,8 @@ type sourcePlan struct {
 func newSource(config *Config, step *step, commits *committer, number int32, barrier time.Time) *source {
 	book := commits.lane.Plans()
 	s := &source{config: config, step: step, commits: commits, plan: sourcePlan{book.Table.Of(number), book, number}}
-	var quiet time.Time
-	if len(s.plan.Steps) > 0 { // otherwise no earlier owner has anything to send
+	quiet, known := config.Legacy.quietOf(number, commits.log.writer.Span().From)
+	if !known && len(s.plan.Steps) > 0 { // otherwise no earlier owner has anything to send
 		quiet = barrier.Add(plan.Quiet)
 	}
 	s.begin(quiet)

@@ -59,6 +59,7 @@ func (l *Lane) entries(stored dedup.Change) []byte {
 	} else {
 		add(entryPlans, plans)
 		add(entryAccounts, accounts)
+		add(entryPassed, w.accounts.appendPassed(nil, w.logged))
 	}
 	add(entryJournal, stored.Expire)
 	if w.rebuilt {

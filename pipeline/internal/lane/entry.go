@@ -4,9 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"slices"
 
-	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/varint"
@@ -18,6 +16,7 @@ const (
 	entrySnapshot   = 'S' // begins a generation of the store, and has all else that the lane knows
 	entryPlans      = 'D'
 	entryAccounts   = 'V'
+	entryPassed     = 'Q' // follows the accounts that it adds to
 	entryRebuilding = 'X' // ends an incarnation
 	entryRebuilt    = 'R' // ends a rebuild
 )
@@ -90,49 +89,3 @@ func Refounding(d *spec.Definition, index int32, sources plan.Table) []byte {
 
 // Retirement returns the commit after which no member runs a lane under its present incarnation.
 func Retirement() []byte { return appendEntry(nil, entryRebuilding, nil) }
-
-// accounts holds a lane's, by source.
-type accounts map[int32]*claim.Account
-
-func (all accounts) of(source int32) *claim.Account {
-	if all[source] == nil {
-		all[source] = new(claim.Account)
-	}
-	return all[source]
-}
-
-func (all accounts) sound() bool {
-	for _, account := range all {
-		if account == nil || !account.Sound() {
-			return false
-		}
-	}
-	return true
-}
-
-// logged is an account as the log has it, and how much of its drops that still holds for.
-type logged struct{ floor, undecided, changed int64 }
-
-// appendChanges codes each changed account against its logged self.
-func (all accounts) appendChanges(dst []byte, before map[int32]logged) []byte {
-	for _, source := range slices.Sorted(maps.Keys(before)) {
-		was, now := before[source], all[source]
-		dst = varint.Append(dst, int64(source), now.Floor-was.floor, now.Undecided-was.undecided, was.undecided-was.changed)
-		dst = claim.AppendDrops(dst, was.changed, now.DropsFrom(was.changed))
-	}
-	return dst
-}
-
-func (all accounts) applyChanges(body []byte) error {
-	for r := (varint.Reader{Rest: body}); len(r.Rest) > 0; {
-		account := all.of(int32(r.Int()))
-		later := claim.Account{Floor: account.Floor + r.Int(), Undecided: account.Undecided + r.Int()}
-		changed := account.Undecided - r.Int()
-		later.Drops = claim.ReadDrops(&r, changed)
-		if r.Err != nil || !later.Sound() || later.Undecided < account.Undecided || len(later.DropsFrom(changed)) < len(later.Drops) {
-			return varint.ErrShort
-		}
-		account.Update(later, changed)
-	}
-	return nil
-}

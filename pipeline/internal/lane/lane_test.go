@@ -268,3 +268,16 @@ func TestALaneKeepsToItsIncarnation(t *testing.T) {
 	}
 	r.check(next.Close())
 }
+
+// Otherwise each repeat of a claim with a dead letter would leave a retraction for good, and a false warning.
+func TestOnlyWhatWasDecidedIsRetracted(t *testing.T) {
+	r := founded(t)
+	r.ask(claimOf(0, 5000, "a - - b"))
+	if got := r.free(1, 3); got != "[]" {
+		t.Errorf("a repeat retracted %s", got)
+	}
+	r.commit(0)
+	if got := replayed(t, r.log).free(0, 4); got != "[{0 1} {3 4}]" {
+		t.Errorf("the next owner retracted %s, want the two that were kept", got)
+	}
+}

@@ -77,6 +77,8 @@ func (l *ledger) applyEntry(kind byte, body []byte) error {
 		return l.Sources.Apply(body)
 	case entryAccounts:
 		return l.Accounts.applyChanges(body)
+	case entryPassed:
+		return l.Accounts.applyPassed(body)
 	case entryOldPositions:
 		return applyOldPositions(body, l.Sources)
 	case entryOldAccounts:

@@ -94,9 +94,10 @@ func (l *lanes) await(ctx context.Context, signal func(*runner) <-chan struct{})
 	return nil
 }
 
-// rollBack drops what is not committed, once the runners have stopped.
-func (l *lanes) rollBack() {
+// close drops what is not committed, and keeps what the next term can use, once the runners have stopped.
+func (l *lanes) close(legacies map[int32]*engine.Legacy) {
 	for _, r := range l.all {
+		legacies[r.index] = r.engine.Legacy(time.Now())
 		if state := r.lane.Load(); state != nil {
 			state.Rollback()
 		}

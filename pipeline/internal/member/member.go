@@ -30,7 +30,8 @@ type member struct {
 	// definition is nil until the group is made. Only the goroutine that begins terms uses it.
 	definition *spec.Definition
 	// founded says that this member has made the group, and has not begun a term since.
-	founded bool
+	founded  bool
+	legacies map[int32]*engine.Legacy // by lane, from the last term
 }
 
 // Run takes part in the job's group until ctx ends, something fails, or it returns [ErrDone].
@@ -40,7 +41,7 @@ func Run(ctx context.Context, env Env, registry security.Registry) error {
 	if err != nil {
 		return err
 	}
-	m := &member{env: env, registry: registry, setup: setup}
+	m := &member{env: env, registry: registry, setup: setup, legacies: map[int32]*engine.Legacy{}}
 	m.balancer = &balancer{job: env.Job, replicas: env.Replicas, lanes: setup.Wanted.Lanes, self: introduction{Partitions: setup.Partitions}}
 	if setup.Found != nil {
 		m.define(setup.Found)
@@ -79,7 +80,7 @@ func (m *member) serve(ctx context.Context, g wire.Generation) error {
 
 // prepare learns what a term needs to know.
 func (m *member) prepare(ctx context.Context, self wire.Member, share balance.Share) (_ *term, err error) {
-	t := &term{env: m.env, self: self, share: share, balancer: m.balancer, goal: m.setup.EndsAtStart}
+	t := &term{env: m.env, self: self, share: share, balancer: m.balancer, goal: m.setup.EndsAtStart, legacies: m.legacies}
 	if m.definition == nil {
 		if err := m.awaitDefinition(ctx, self, slices.Contains(share.Run, 0)); err != nil {
 			return nil, err

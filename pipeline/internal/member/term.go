@@ -31,6 +31,8 @@ type term struct {
 	founder bool
 	// goal is what UntilEnd waits for.
 	goal map[int32]int64
+	// legacies is the member's, by lane. The term takes its predecessor's, and leaves its own.
+	legacies map[int32]*engine.Legacy
 }
 
 // run works until ctx ends or something fails, and then delivers what is planned.
@@ -54,7 +56,7 @@ func (t *term) run(ctx context.Context) error {
 	defer s.logs.replay.End()
 	for _, index := range t.share.Run {
 		config := t.config
-		config.Lane = index
+		config.Lane, config.Legacy = index, t.legacies[index]
 		lanes.add(newRunner(config, s, t.founder))
 	}
 	lanes.start(tasks, s.logs.sender)
@@ -67,7 +69,7 @@ func (t *term) run(ctx context.Context) error {
 	<-tasks.serving.Done()
 	t.drain(tasks, lanes, s.mirror)
 	err := tasks.wait()
-	lanes.rollBack()
+	lanes.close(t.legacies)
 	return err
 }
 

@@ -42,15 +42,15 @@ func (set Spans) Add(s Span) Spans {
 	return set
 }
 
-// from returns the spans that end above an offset.
-func (set Spans) from(offset int64) Spans {
+// From returns the spans that end above an offset.
+func (set Spans) From(offset int64) Spans {
 	first, _ := slices.BinarySearchFunc(set, offset+1, func(s Span, end int64) int { return cmp.Compare(s.To, end) })
 	return set[first:]
 }
 
 // Past returns the first offset from this one on that is not in the set.
 func (set Spans) Past(offset int64) int64 {
-	for _, s := range set.from(offset) {
+	for _, s := range set.From(offset) {
 		if s.From > offset {
 			break
 		}
@@ -64,7 +64,7 @@ func (set Spans) Has(offset int64) bool { return len(set) > 0 && set.Past(offset
 
 // Within returns the offsets of a span that are in the set.
 func (set Spans) Within(span Span) (inside Spans) {
-	for _, s := range set.from(span.From) {
+	for _, s := range set.From(span.From) {
 		if s.From >= span.To {
 			break
 		}

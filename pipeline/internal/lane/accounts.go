@@ -1,0 +1,79 @@
+package lane
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+	"github.com/kdedup/kdedup/pipeline/internal/varint"
+)
+
+// accounts holds a lane's, by source.
+type accounts map[int32]*claim.Account
+
+func (all accounts) of(source int32) *claim.Account {
+	if all[source] == nil {
+		all[source] = new(claim.Account)
+	}
+	return all[source]
+}
+
+func (all accounts) sound() bool {
+	for _, account := range all {
+		if account == nil || !account.Sound() {
+			return false
+		}
+	}
+	return true
+}
+
+// logged is an account as the log has it, and how much of its drops that still holds for.
+type logged struct{ floor, undecided, changed int64 }
+
+// appendChanges codes each changed account against its logged self.
+func (all accounts) appendChanges(dst []byte, before map[int32]logged) []byte {
+	for _, source := range slices.Sorted(maps.Keys(before)) {
+		was, now := before[source], all[source]
+		dst = varint.Append(dst, int64(source), now.Floor-was.floor, now.Undecided-was.undecided, was.undecided-was.changed)
+		dst = claim.AppendDrops(dst, was.changed, now.DropsFrom(was.changed))
+	}
+	return dst
+}
+
+func (all accounts) applyChanges(body []byte) error {
+	for r := (varint.Reader{Rest: body}); len(r.Rest) > 0; {
+		account := all.of(int32(r.Int()))
+		later := claim.Account{Floor: account.Floor + r.Int(), Undecided: account.Undecided + r.Int()}
+		changed := account.Undecided - r.Int()
+		later.Drops = claim.ReadDrops(&r, changed)
+		if r.Err != nil || !later.Sound() || later.Undecided < account.Undecided || len(later.DropsFrom(changed)) < len(later.Drops) {
+			return varint.ErrShort
+		}
+		account.Update(later, changed)
+	}
+	return nil
+}
+
+// appendPassed codes what has been added to [claim.Account.Passed]. Most commits have nothing.
+func (all accounts) appendPassed(dst []byte, before map[int32]logged) []byte {
+	for _, source := range slices.Sorted(maps.Keys(before)) {
+		a := all[source]
+		if fresh := a.Passed.Within(spec.Span{From: max(before[source].undecided, a.Floor), To: a.Undecided}); len(fresh) > 0 {
+			dst = claim.AppendSpans(varint.Append(dst, int64(source)), a.Floor, fresh)
+		}
+	}
+	return dst
+}
+
+func (all accounts) applyPassed(body []byte) error {
+	for r := (varint.Reader{Rest: body}); len(r.Rest) > 0; {
+		a := all.of(int32(r.Int()))
+		fresh, sound := claim.ReadSpans(&r, spec.Span{From: a.Floor, To: a.Undecided})
+		if !sound {
+			return varint.ErrShort
+		}
+		a.Passed = spec.Union(append(fresh, a.Passed...)...)
+	}
+	return nil
+}
