@@ -277,7 +277,7 @@ func TestOnlyWhatWasDecidedIsRetracted(t *testing.T) {
 		t.Errorf("a repeat retracted %s", got)
 	}
 	r.commit(0)
-	if got := replayed(t, r.log).free(0, 4); got != "[{0 1} {3 4}]" {
+	if got := replayed(t, r.log.values).free(0, 4); got != "[{0 1} {3 4}]" {
 		t.Errorf("the next owner retracted %s, want the two that were kept", got)
 	}
 }
