@@ -38,6 +38,9 @@ func newChance(seed uint64, forced weather) *chance {
 	c.weather = drawWeather(c.Rand, forced)
 	for _, o := range odds {
 		c.rarity[o.trait] = pick(c, 1, 2, 5)
+		if forced[o.trait] {
+			c.rarity[o.trait] = 1
+		}
 	}
 	return c
 }

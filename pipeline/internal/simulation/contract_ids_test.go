@@ -14,7 +14,7 @@ func (j *judge) judgePresence(r *record) {
 		return
 	}
 	listed := j.first(r, spec.Drop) != nil
-	if !listed && (r.compacted || w.skipped(r)) {
+	if (!listed && r.compacted) || (w.skipped(r) && (!listed || w.readAgainByRepair(r))) {
 		return
 	}
 	if !listed && !w.dropsUnlisted && !j.witness.readAgainByRepair(r) {
@@ -37,10 +37,11 @@ func (j *judge) judgePresence(r *record) {
 }
 
 // pastRecall reports whether the contract lets a drop stand whose original has not reached the output: that lay in
-// another partition, and was then set aside with a warning, or judged anew by a rebuilt group.
+// another partition, and was then set aside, or judged anew by a rebuilt group. Only a lost log excuses the lack of a warning.
 func (j *judge) pastRecall(r, original *record) bool {
 	freed := j.setAside(original) && j.witness.warnedOfFreeing(original)
-	if r.Partition == original.Partition || !(freed || j.witness.rebuiltBetween(r, original)) {
+	rebuilt := j.witness.rebuiltBetween(r, original) && (j.witness.verdictsForgotten || j.witness.lostFrom != nil)
+	if r.Partition == original.Partition || (!freed && !rebuilt) {
 		return false
 	}
 	j.chance.reachIf(freed, dropPastRecall)
@@ -98,11 +99,21 @@ func (j *judge) judgeCopies(r *record) {
 			j.chance.reach(repeatCountedLate)
 		case j.uncertain(*own) || j.uncertain(other):
 		case j.witness.readAgainAfterLoss(r) && j.passesItsOwnCopy(*own):
+		case j.tombstoneRepeatedBetween(other, *own):
 		case j.replacesOriginal(other.record, r) && slices.Contains(j.witness.revived, r.Partition):
 		default:
 			j.witness.accuse(repeated, "%v is kept, and so is %v", r, other)
 		}
 	}
+}
+
+// tombstoneRepeatedBetween reports whether a straggler has put a tombstone between two copies in the output,
+// where a rebuild finds it.
+func (j *judge) tombstoneRepeatedBetween(earlier, l landing) bool {
+	resets := func(t copied) bool { return t.tombstone && t.key == l.key }
+	return len(j.witness.rebuilds) > 0 && earlier.in == l.in && slices.ContainsFunc(l.in.batches, func(b *stored) bool {
+		return b.late() && earlier.batch.From < b.From && b.From < l.batch.From && slices.ContainsFunc(b.records, resets)
+	})
 }
 
 // replacesOriginal reports whether a kept record may have been a duplicate at first, of one that was then set aside.

@@ -23,6 +23,7 @@ func (j *judge) judgeOrder(d *destination, source int32) {
 			switch l := (landing{r, b, d}); {
 			case j.witness.readAgainAfterLoss(r.record) && (d.fate != spec.Keep || j.passesItsOwnCopy(l)):
 				j.chance.reachIf(same >= 0, repeatAfterLostLog)
+			case same < 0 && slices.ContainsFunc(j.landings[r.record], func(l landing) bool { return l.in != d && j.uncertain(l) }):
 			case same < 0 && (l.byRepair() || j.witness.readAgainAfterLoss(r.record)):
 				j.chance.reachIf(higher >= 0 && d.fate == spec.Keep && l.byRepair(), recordRepaired)
 			case same >= 0 && !j.excusesRepeat(d, own[same:i+1]):
@@ -45,7 +46,6 @@ func (j *judge) excusesRepeat(d *destination, batches []*stored) bool {
 	case slices.ContainsFunc(batches, (*stored).late) && slices.ContainsFunc(batches[1:], forgotten):
 		c.reach(repeatOnForgottenProducer)
 	case slices.ContainsFunc(batches, j.crossedAmendment):
-		c.reach(repeatAcrossAmendment)
 	default:
 		return false
 	}

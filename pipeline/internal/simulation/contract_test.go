@@ -50,6 +50,7 @@ func judgeAll(c *chance, k *kafka, w *witness, d *spec.Definition) {
 
 func (j *judge) read(d *destination) {
 	for _, b := range d.delivered() {
+		j.chance.reachIf(j.crossedAmendment(b), stragglerAcrossAmendment)
 		for _, c := range b.records {
 			if d.fate == spec.Keep && c.id != "" && j.first(c.record, spec.Keep) == nil {
 				j.kept[c.id] = append(j.kept[c.id], landing{c, b, d})
@@ -74,7 +75,14 @@ func (b *stored) late() bool { return b.landed-b.sent > plan.Transit && b.transa
 
 // crossedAmendment reports whether a late batch may have been given up by its plan.
 func (j *judge) crossedAmendment(b *stored) bool {
-	return b.late() && j.witness.amended[b.records[0].Partition] > b.sent
+	source := b.records[0].Partition
+	if !b.late() || j.witness.amended[source] <= b.sent {
+		return false
+	}
+	// The next epoch's first batch shuts it out, unless the broker forgets that or the stream has had to end.
+	return b.before.forgotten || j.chance.weather[lastEpoch] || !slices.ContainsFunc(b.in.batches, func(e *stored) bool {
+		return e.definition == b.definition && e.To <= b.From && e.Producer != b.Producer && e.records[0].Partition == source
+	})
 }
 
 // uncertain reports whether the group was entitled not to know of a landing.

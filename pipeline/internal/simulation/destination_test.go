@@ -33,6 +33,7 @@ type stored struct {
 	before producerState
 
 	// For the checker:
+	in           *destination
 	sent, landed time.Duration
 	erased       bool
 	// horizon is the time up to which the group was free to forget ids when the batch was sent.
@@ -189,7 +190,7 @@ func follows(b, last *stored) bool {
 func (d *destination) append(b *stored) {
 	c := d.chance
 	b.Span, b.landed = spec.Span{From: d.end(), To: d.end() + b.count()}, c.now
-	d.batches = append(d.batches, b)
+	b.in, d.batches = d, append(d.batches, b)
 	c.logf("%s appends %v", d.name, b)
 	if !d.stalled && c.strikes(elections, 6) {
 		d.stall()
@@ -288,7 +289,7 @@ func (d *destination) look(from int64, answer func(spec.Sight)) {
 	leader, end := d.leader, d.end()
 	d.chance.reachIf(end > d.highWatermark(), lookAwaitedTail)
 	d.await(func() bool {
-		if d.leader != leader {
+		if leader != d.leader {
 			d.chance.reachIf(d.end() < end, lookBegunAgain)
 			d.look(from, answer)
 			return true

@@ -36,8 +36,9 @@ type outcome struct {
 
 // trial says which history to run.
 type trial struct {
-	seed   uint64
-	forced weather
+	seed uint64
+	// forced is as for parseWeather. If it is empty, the seed chooses.
+	forced string
 	// killRebuildAt is [rebuilder.killAt].
 	killRebuildAt int
 	trace         io.Writer
@@ -45,7 +46,14 @@ type trial struct {
 
 // simulate runs a history, with its disks in a directory that it removes.
 func (t trial) simulate(root string) (result outcome) {
-	c := newChance(t.seed, t.forced)
+	if t.forced == "" && t.seed%4 == 3 {
+		t.forced = favourites[t.seed/4%uint64(len(favourites))]
+	}
+	forced, err := parseWeather(t.forced)
+	if err != nil {
+		return outcome{seed: t.seed, breaches: []breach{{failed, err.Error()}}}
+	}
+	c := newChance(t.seed, forced)
 	c.trace = t.trace
 	k, w := newKafka(c), newWitness(c)
 	m := &members{chance: c, kafka: k, witness: w, operator: newOperator(c, k, w), root: root, definition: drawDefinition(c)}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -63,8 +64,15 @@ const (
 func newInput(c *chance, partitions int32) *input {
 	in := &input{chance: c, partitions: make([][]*record, partitions)}
 	ids, count, jitter := pick(c, 4, 10, 30), pick(c, 30, 60, 100), pick[int64](c, 1, 30)
+	drift := pick(c, 3, 10) // new ids come into use every so many records
+	if c.weather[fewIDs] {
+		ids, drift = 1, 10
+	}
 	if c.weather[expiry] {
 		count = 140
+	}
+	if c.weather[bulk] {
+		ids, count = 100, 20
 	}
 	if c.weather[disorder] {
 		jitter = 3 * shortWindow.Milliseconds()
@@ -81,7 +89,7 @@ func newInput(c *chance, partitions int32) *input {
 	}
 	for i := range count {
 		now += c.Int64N(14)
-		number := c.IntN(ids) + i/pick(c, 3, 10)
+		number := c.IntN(ids) + i/pick(c, drift, 10)
 		r := &record{id: fmt.Sprint("id", number), wrongID: fmt.Sprint("id", number/2), key: fmt.Sprint("key", number%5)}
 		r.Partition, r.time, r.endsBatch = c.Int32N(partitions), now-c.Int64N(jitter), !c.oneIn(3)
 		if r.Partition == 0 && i >= idleFrom && i < idleFrom+count/2 { // so that the log is trimmed past its last plan
@@ -102,6 +110,9 @@ func (in *input) vary(r *record) {
 	switch c := in.chance; {
 	case c.weather[tombstones] && c.oneIn(8):
 		r.id, r.wrongID, r.tombstone = "", "", c.IntN(4) > 0
+	case c.weather[disorder] && len(in.all) > 0 && c.oneIn(6): // a producer sends an old event again
+		old := in.all[len(in.all)-1-c.IntN(min(len(in.all), 60))]
+		r.id, r.wrongID, r.key, r.time, r.awkward = old.id, old.wrongID, old.key, old.time, old.awkward
 	case c.strikes(strays, 6):
 		r.time += pick(c, -2*day, -2*day, 5*day).Milliseconds()
 		r.awkward = true
@@ -117,7 +128,7 @@ func (in *input) add(r *record) {
 		value = nil
 	case c.weather[bulk]:
 		value, r.awkward = bytes.Repeat(value, 18<<10), true
-		r.endsBatch = c.oneIn(6)
+		r.endsBatch = c.oneIn(20)
 	case c.strikes(refusals, 6):
 		value, r.awkward = bytes.Repeat(value, bigValue/len(value)), true
 	}
@@ -161,6 +172,24 @@ func (in *input) ends() map[int32]int64 {
 		ends[partition] = in.end(partition)
 	}
 	return ends
+}
+
+// timePassed returns the latest time that every partition with unread records below its end can be said to have reached.
+func (in *input) timePassed(positions map[int32]spec.Position, ends map[int32]int64) int64 {
+	highest, lowest := int64(0), int64(math.MaxInt64)
+	for partition, end := range ends {
+		var reached int64
+		for _, r := range in.partitions[partition] {
+			if r.Offset < positions[partition].Next {
+				reached = max(reached, r.time)
+			}
+		}
+		highest = max(highest, reached)
+		if positions[partition].Next < end {
+			lowest = min(lowest, reached)
+		}
+	}
+	return min(lowest, highest)
 }
 
 // compact removes some of the records whose key has a later one.

@@ -124,8 +124,7 @@ func (k *kafka) disturb() {
 		d.elect()
 	}
 	if log := pick(c, k.logs[:]...); log.start > 0 && c.strikes(trims, 3) {
-		log.start = c.Int64N(log.start) // where a segment of the new leader's begins
-		c.reach(trimForgotten)
+		log.forgetTrim(c)
 	}
 	if c.stormy && c.oneIn(3) {
 		for _, d := range k.destinations {

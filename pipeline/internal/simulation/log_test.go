@@ -20,6 +20,8 @@ type laneLog struct {
 type logRecord struct {
 	value       []byte // nil for a transaction's marker
 	transaction *transaction
+	// stale says that a newer owner's barrier lies before it.
+	stale bool
 }
 
 var barrierValue = lane.NewWriter().Record()
@@ -40,6 +42,19 @@ func (l *laneLog) append(value []byte) (offset int64) {
 	}
 	l.records = append(l.records, logRecord{value: value})
 	return l.end() - 1
+}
+
+// forgetTrim has the log begin where an older segment does. The worst place is a snapshot that has not counted.
+func (l *laneLog) forgetTrim(c *chance) {
+	c.reach(trimForgotten)
+	stale := slices.IndexFunc(l.records[:l.start], func(r logRecord) bool {
+		return r.stale && bytes.Contains(r.value, []byte(`"definition"`))
+	})
+	l.start = c.Int64N(l.start)
+	if stale >= 0 {
+		c.reach(logBeganAtStaleSnapshot)
+		l.start = int64(stale)
+	}
 }
 
 // scan visits what is left of a span, as read_committed does.

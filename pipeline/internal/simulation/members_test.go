@@ -88,7 +88,7 @@ func (m *members) start(index int32) {
 
 // replace gives an owner's lane to another, and does not tell it.
 func (m *members) replace(o *owner) {
-	o.evicted = true
+	o.evicted, o.cutOff = true, o.cutOff || m.chance.oneIn(2)
 	m.staff()
 }
 
@@ -149,8 +149,10 @@ func (m *members) tellTime() {
 	if m.earlierEnds == nil || m.definition.Repairing(positions) {
 		clocks.Lowest = 0
 	}
+	if m.earlierEnds != nil && !m.definition.Repairing(positions) {
+		m.witness.horizon = max(m.witness.horizon, m.kafka.input.timePassed(positions, m.earlierEnds))
+	}
 	m.earlierEnds, m.earlierHighest = m.kafka.input.ends(), clocks.Highest
-	m.witness.horizon = max(m.witness.horizon, clocks.Lowest)
 	for _, o := range m.owners {
 		if !o.outdated() {
 			o.replier()(m.chance.moment(), engine.Clocked{Clocks: clocks})

@@ -40,6 +40,8 @@ type owner struct {
 	pausedUntil time.Duration
 	// evicted says that the group has given the lane to another. The owner learns that only if it asks.
 	evicted bool
+	// cutOff says that it misses most claims, and all that free an id, so that its accounts grow stale.
+	cutOff bool
 }
 
 func (o *owner) alive() bool { return o.engine != nil }
@@ -100,7 +102,7 @@ func (o *owner) tick() {
 	c := o.chance
 	o.later(300*ms+c.upTo(400*ms), func() {
 		o.tick()
-		if o.ready && c.oneIn(20) {
+		if o.lane != nil && c.oneIn(20) {
 			check(o.lane.Checkpoint())
 		}
 		if o.ready && c.weather[trims] && c.oneIn(4) && o.lane.Stats().Needed > o.log.start {
@@ -271,6 +273,9 @@ func (o *owner) serve(request engine.Request) {
 		o.commitOffsets(r.Positions)
 	case engine.Notice:
 		o.witness.hear(r.Text, r.Attrs, o.superseded())
+		if other := pick(c, o.group.owners...); c.strikes(rivals, 1) { // most notices are of amendments
+			c.after(0, func() { o.group.replace(other) })
+		}
 	case engine.Stop:
 		o.group.operator.obey(r.Fault, o.superseded())
 		o.drain()
@@ -333,6 +338,9 @@ func (o *owner) replay(until int64) {
 		o.fail(err)
 		return
 	}
+	if c.oneIn(8) {
+		check(o.lane.Checkpoint())
+	}
 	o.step(engine.Replayed{Lane: o.lane, LogStart: o.log.start})
 }
 
@@ -362,6 +370,7 @@ func (o *owner) receive(value []byte) {
 	check(err)
 	switch {
 	case !o.ready || message.Incarnation != o.rules.Definition.Incarnation:
+	case message.Claim != nil && o.cutOff && (len(message.Claim.Freed) > 0 || o.chance.oneIn(2)):
 	case message.Claim != nil:
 		o.step(engine.Claimed{Claim: *message.Claim})
 	default:

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
@@ -16,6 +17,8 @@ type reader struct {
 	// room is how many more stretches the engine may hold. A reading that gets none back stalls, as a member's does.
 	room int
 	busy bool
+	// pace is the longest that a fetch takes.
+	pace time.Duration
 }
 
 func (o *owner) read(request engine.Read) {
@@ -24,7 +27,10 @@ func (o *owner) read(request engine.Read) {
 		r = &reader{room: pick(o.chance, 2, 5, 20)}
 		o.readers[request.Number] = r
 	}
-	r.request, r.next = request, request.From
+	r.request, r.next, r.pace = request, request.From, 5*ms
+	if o.chance.strikes(delays, 3) {
+		r.pace = 300 * ms
+	}
 	r.decoder = decode.NewDecoder(context.Background(), o.rules, request.Source)
 	o.fetch(request.Number)
 }
@@ -35,7 +41,7 @@ func (o *owner) fetch(source int32) {
 		return
 	}
 	r.busy = true
-	o.later(c.moment(), func() {
+	o.later(c.upTo(r.pace), func() {
 		span := spec.Span{From: r.next, To: min(r.next+1+c.Int64N(8), o.kafka.input.end(source))}
 		if span.From < r.request.Boundary {
 			span.To = min(span.To, r.request.Boundary)

@@ -142,7 +142,9 @@ func (r *rebuilder) conclude(err error) {
 // retry may first let a supervisor start the members, which must do no harm.
 func (r *rebuilder) retry() {
 	c, m := r.chance, r.group
-	if c.oneIn(3) || !r.adoptDefinition() {
+	// A member may have read the definition long ago, and have waited since for the rebuild to leave the group.
+	startsMembers := !c.oneIn(3) && ((r.mirrored == nil && c.oneIn(2)) || r.adoptDefinition())
+	if !startsMembers {
 		r.start()
 		return
 	}

@@ -14,7 +14,7 @@ import (
 	"testing"
 )
 
-const usualSeeds = 400
+const usualSeeds = 800
 
 var (
 	seedsFlag   = flag.Uint64("seeds", usualSeeds, "how many histories to simulate")
@@ -37,10 +37,6 @@ func scratch(t *testing.T) string {
 
 // histories yields the outcomes of the seeds that the flags ask for, in order, using every core.
 func histories(t *testing.T) iter.Seq[outcome] {
-	forced, err := parseWeather(*weatherFlag)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var trace io.Writer
 	if *traceFlag {
 		trace = os.Stdout
@@ -52,7 +48,7 @@ func histories(t *testing.T) iter.Seq[outcome] {
 		var queue []chan outcome
 		for seed := *firstFlag; seed < end || len(queue) > 0; queue = queue[1:] {
 			for ; seed < end && len(queue) < 2*runtime.GOMAXPROCS(0); seed++ {
-				history, result := trial{seed: seed, forced: forced, trace: trace}, make(chan outcome, 1)
+				history, result := trial{seed: seed, forced: *weatherFlag, trace: trace}, make(chan outcome, 1)
 				running.Go(func() { result <- history.simulate(filepath.Join(root, fmt.Sprint(history.seed))) })
 				queue = append(queue, result)
 			}
@@ -94,10 +90,7 @@ func TestTheContractHolds(t *testing.T) {
 func TestARebuildKilledAtEachWrite(t *testing.T) {
 	root := filepath.Join(scratch(t), "disks")
 	for seed, list := range []string{"rebuilds,rivals,delays", "repair,dead-letters,tombstones", "rebuilds,upgrade"} {
-		forced, err := parseWeather("only,duplicates,trims," + list)
-		if err != nil {
-			t.Fatal(err)
-		}
+		forced := "only,duplicates,trims," + list
 		history := trial{seed: uint64(seed), forced: forced}
 		for killed := true; killed; {
 			history.killRebuildAt++

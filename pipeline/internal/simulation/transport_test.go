@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
@@ -39,13 +40,14 @@ func (o *owner) exchange(transit time.Duration, silence engine.Event, serve func
 func (o *owner) append(r engine.Append) {
 	e := o.engine
 	o.exchange(o.chance.latency(), engine.AppendFailed{}, func(answer func(engine.Event)) {
-		o.chance.reachIf(!r.Barrier && o.superseded(), commitBehindBarrier)
 		offset := o.log.append(r.Record)
+		o.log.records[offset].stale = !r.Barrier && o.superseded()
+		o.chance.reachIf(o.log.records[offset].stale, commitBehindBarrier)
 		o.chance.logf("log %d appends %s's record at %d", o.index, o.name, offset)
 		answer(engine.Appended{Offset: offset})
-		if o.engine == e && o.chance.strikes(pauses, 100) {
+		if o.engine == e && o.chance.strikes(pauses, 60) {
 			o.chance.reach(acknowledgementReadLate)
-			o.pause(plan.Quiet + o.chance.upTo(5*time.Second))
+			o.pause(plan.Quiet + o.chance.upTo(plan.Quiet))
 		}
 	})
 }
@@ -65,7 +67,7 @@ func (o *owner) send(r engine.Send) {
 		panic(breach{altered, err.Error()})
 	}
 	b.sent, b.horizon, b.definition = c.now, o.witness.horizon, o.rules.Definition
-	if c.strikes(refusals, 12) {
+	if slices.ContainsFunc(b.records, func(r copied) bool { return r.awkward }) && c.strikes(refusals, 2) {
 		c.after(c.upTo(10*ms), o.kafka.changeSettings)
 	}
 	if c.strikes(compaction, 5) {

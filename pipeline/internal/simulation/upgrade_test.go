@@ -81,7 +81,7 @@ func (m *oldMember) begin(t *transaction) {
 	m.current = t
 	for index, values := range t.logs {
 		for _, value := range values {
-			m.kafka.logs[index].records = append(m.kafka.logs[index].records, logRecord{value, t})
+			m.kafka.logs[index].records = append(m.kafka.logs[index].records, logRecord{value: value, transaction: t})
 		}
 	}
 	for partition, records := range t.output {

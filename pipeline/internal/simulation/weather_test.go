@@ -16,6 +16,7 @@ const (
 	partitionScope trait = "partition-scope"
 	expiry         trait = "expiry"     // the window is far shorter than the input
 	disorder       trait = "disorder"   // timestamps are out of order by more than the window
+	fewIDs         trait = "few-ids"    // so that most records are copies
 	tombstones     trait = "tombstones" // and records with no id
 	backfill       trait = "backfill"   // the records are days old, so brokers forget their producers
 	duplicates     trait = "duplicates"
@@ -56,9 +57,10 @@ var odds = []struct {
 	percent int
 	fault   bool
 }{
-	{partitionScope, 35, false}, {expiry, 50, false}, {disorder, 25, false}, {tombstones, 50, false},
+	{partitionScope, 35, false}, {fewIDs, 20, false},
+	{expiry, 50, false}, {disorder, 25, false}, {tombstones, 50, false},
 	{backfill, 40, false}, {duplicates, 60, false}, {deadLetters, 70, false}, {sequenceWrap, 20, false},
-	{lastEpoch, 15, false}, {trims, 60, false}, {bulk, 1, false}, {longCommits, 1, false},
+	{lastEpoch, 15, false}, {trims, 60, false}, {bulk, 3, false}, {longCommits, 1, false},
 	{crashes, 60, true}, {pauses, 50, true}, {rivals, 50, true}, {restarts, 30, true}, {losses, 60, true},
 	{delays, 60, true}, {stragglers, 20, true}, {elections, 40, true}, {erasure, 15, true}, {foreigners, 15, true},
 	{compaction, 60, true}, {strays, 20, true}, {refusals, 40, true}, {skips, 30, true}, {mixedFlags, 15, true},
@@ -89,10 +91,20 @@ func parseWeather(list string) (weather, error) {
 	return forced, nil
 }
 
+// favourites are weathers for situations that chance alone would seldom reach. They take turns at every fourth seed.
+var favourites = []string{
+	"only,crashes,stragglers,skips,duplicates,last-epoch,rebuilds",
+	"only,refusals,losses,crashes,dead-letters",
+	"only,expiry,disorder,trims,rivals,pauses",
+	"only,lost-log,tombstones,delays,duplicates",
+	"only,backfill,stragglers,strays,restarts,delays",
+	"only,refusals,delays,dead-letters,few-ids",
+}
+
 func drawWeather(random *rand.Rand, forced weather) weather {
 	drawn, faultless := weather{}, random.IntN(12) == 0
 	for _, o := range odds {
-		drawn[o.trait] = random.IntN(100) < o.percent && !(o.fault && faultless)
+		drawn[o.trait] = random.IntN(100) < o.percent && (!o.fault || !faultless)
 		if has, isForced := forced[o.trait]; isForced {
 			drawn[o.trait] = has
 		}

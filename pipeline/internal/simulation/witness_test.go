@@ -64,6 +64,8 @@ type witness struct {
 	freed []string
 	// revived holds the sources in which a copy is said to be kept in place of its original.
 	revived []int32
+	// verdictsForgotten says that a rebuild has warned of records which were judged and not delivered.
+	verdictsForgotten bool
 	// amended has, for each source, when its plan was last amended, by an owner or by a rebuild.
 	amended map[int32]time.Duration
 }
@@ -147,6 +149,8 @@ func (w *witness) hear(text string, notice []slog.Attr, fromZombie bool) {
 	case strings.Contains(text, "in place of an original"):
 		c.reach(dropJudgedAgain)
 		w.revived = append(w.revived, int32(attrs["partition"].Int64()))
+	case strings.Contains(text, "judged and not delivered"):
+		w.verdictsForgotten = true
 	case has("cause"):
 		cause := attrs["cause"].String()
 		w.amended[int32(attrs["partition"].Int64())] = c.now
@@ -154,7 +158,7 @@ func (w *witness) hear(text string, notice []slog.Attr, fromZombie bool) {
 		c.reachIf(strings.Contains(cause, "sequence"), amendedForSequence)
 		c.reachIf(strings.Contains(cause, "left the input"), amendedForMissing)
 		c.reachIf(strings.Contains(cause, "does not write"), amendedForFlags)
-		if !fromZombie && !c.weather.hasAny(refusals, skips, compaction, mixedFlags, stragglers, erasure) {
+		if !fromZombie && !c.weather.hasAny(refusals, skips, compaction, mixedFlags, stragglers, erasure, elections) {
 			w.accuse(falseAlarm, "a plan is amended because %s", cause)
 		}
 	}
