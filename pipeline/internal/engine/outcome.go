@@ -132,6 +132,17 @@ func (d *delivery) awaitsQuiet() bool {
 	return d.step.now.Before(d.quiet) && !slices.ContainsFunc(d.streams, working)
 }
 
+// noteImplied notes the output's records that lie before a delivered record of a side topic, which has waited for them.
+// A look may have missed them, since the output can have deleted them.
+func (d *delivery) noteImplied() {
+	for _, run := range slices.Collect(d.plan.Pending(spec.Span{To: d.plan.Sent})) {
+		if was := d.plan.Streams[run.Stream]; run.Fate == spec.Keep {
+			n := plan.Note{Stream: run.Stream, Count: run.To - run.From, Offset: was.Offset, LastTime: was.LastTime}
+			d.note(d.streams[run.Stream], n)
+		}
+	}
+}
+
 func (d *delivery) isPending(offset int64) bool {
 	for range d.plan.Pending(spec.Span{From: offset, To: offset + 1}) {
 		return true

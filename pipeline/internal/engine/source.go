@@ -197,6 +197,7 @@ func (s *source) amend() {
 		return
 	}
 	number, cause := s.plan.source, s.delivery.amendment
+	s.delivery.noteImplied()
 	refused := cause.refusal != nil && s.delivery.isPending(cause.offset)
 	s.plan.book.Amend(number)
 	s.fault = nil

@@ -31,22 +31,35 @@ func (all accounts) sound() bool {
 // logged is an account as the log has it, and how much of its drops that still holds for.
 type logged struct{ floor, undecided, changed int64 }
 
+// withDrops marks a change that goes on with drops. At a low rate most have none.
+const withDrops = 1
+
 // appendChanges codes each changed account against its logged self.
 func (all accounts) appendChanges(dst []byte, before map[int32]logged) []byte {
 	for _, source := range slices.Sorted(maps.Keys(before)) {
 		was, now := before[source], all[source]
-		dst = varint.Append(dst, int64(source), now.Floor-was.floor, now.Undecided-was.undecided, was.undecided-was.changed)
-		dst = claim.AppendDrops(dst, was.changed, now.DropsFrom(was.changed))
+		drops, head := now.DropsFrom(was.changed), int64(source)<<1
+		if len(drops) > 0 || was.changed < was.undecided {
+			head |= withDrops
+		}
+		dst = varint.Append(dst, head, now.Floor-was.floor, now.Undecided-was.undecided)
+		if head&withDrops != 0 {
+			dst = claim.AppendDrops(varint.Append(dst, was.undecided-was.changed), was.changed, drops)
+		}
 	}
 	return dst
 }
 
 func (all accounts) applyChanges(body []byte) error {
 	for r := (varint.Reader{Rest: body}); len(r.Rest) > 0; {
-		account := all.of(int32(r.Int()))
+		head := r.Int()
+		account := all.of(int32(head >> 1))
 		later := claim.Account{Floor: account.Floor + r.Int(), Undecided: account.Undecided + r.Int()}
-		changed := account.Undecided - r.Int()
-		later.Drops = claim.ReadDrops(&r, changed)
+		changed := account.Undecided
+		if head&withDrops != 0 {
+			changed -= r.Int()
+			later.Drops = claim.ReadDrops(&r, changed)
+		}
 		if r.Err != nil || !later.Sound() || later.Undecided < account.Undecided || len(later.DropsFrom(changed)) < len(later.Drops) {
 			return varint.ErrShort
 		}

@@ -31,6 +31,8 @@ type intake struct {
 	sources int
 	// changed says that the sources to fetch, or their offsets, are not the present fetch's any more.
 	changed chan struct{}
+	// behind is set whenever a stretch is decoded with more input waiting after it.
+	behind atomic.Bool
 
 	mu      sync.Mutex
 	workers map[int32]*worker
@@ -48,7 +50,7 @@ func (in *intake) read(q engine.Read, to mailbox) {
 	ctx, stop := context.WithCancel(in.tasks.ctx)
 	w := &worker{
 		read: q, to: to, stop: stop, decoder: decode.NewDecoder(ctx, in.rules, q.Source),
-		limits: in.limits, memory: in.memory, feed: newFeed(q.From, in.changed),
+		limits: in.limits, memory: in.memory, behind: &in.behind, feed: newFeed(q.From, in.changed),
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()

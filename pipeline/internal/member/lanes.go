@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
@@ -11,7 +12,9 @@ import (
 const (
 	// commitInterval is the least time from one round of commits to the next. A record waits for two or three rounds,
 	// and each round adds about a hundred bytes to every lane's log.
-	commitInterval = 5 * time.Millisecond
+	commitInterval = 4500 * time.Microsecond
+	// backlogInterval takes its place while input is waiting, since larger rounds cost less per record.
+	backlogInterval = 15 * time.Millisecond
 	// engineTick is how often the engines are told the time if nothing else happens.
 	engineTick = 250 * time.Millisecond
 )
@@ -29,11 +32,11 @@ func newLanes(count int32) *lanes {
 
 func (l *lanes) add(r *runner) { l.all, l.byIndex[r.index] = append(l.all, r), r }
 
-func (l *lanes) start(tasks *tasks, logs *wire.Sender) {
+func (l *lanes) start(tasks *tasks, logs *wire.Sender, behind *atomic.Bool) {
 	for _, r := range l.all {
 		tasks.run(r.run)
 	}
-	tasks.run(func(ctx context.Context) error { return l.pace(ctx, logs) })
+	tasks.run(func(ctx context.Context) error { return l.pace(ctx, logs, behind) })
 }
 
 func (l *lanes) broadcast(event engine.Event) {
@@ -43,7 +46,7 @@ func (l *lanes) broadcast(event engine.Event) {
 }
 
 // pace has the lanes commit in rounds, so that their writes share one request to each broker.
-func (l *lanes) pace(ctx context.Context, logs *wire.Sender) error {
+func (l *lanes) pace(ctx context.Context, logs *wire.Sender, behind *atomic.Bool) error {
 	ticker := time.NewTicker(engineTick)
 	defer ticker.Stop()
 	var writes []wire.Write
@@ -68,7 +71,11 @@ func (l *lanes) pace(ctx context.Context, logs *wire.Sender) error {
 			continue
 		}
 		logs.Send(writes...)
-		if err := wire.Sleep(ctx, commitInterval-time.Since(began)); err != nil {
+		interval := commitInterval
+		if behind.Swap(false) {
+			interval = backlogInterval
+		}
+		if err := wire.Sleep(ctx, interval-time.Since(began)); err != nil {
 			return err
 		}
 	}

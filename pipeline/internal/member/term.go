@@ -59,7 +59,7 @@ func (t *term) run(ctx context.Context) error {
 		config.Lane, config.Legacy = index, t.legacies[index]
 		lanes.add(newRunner(config, s, t.founder))
 	}
-	lanes.start(tasks, s.logs.sender)
+	lanes.start(tasks, s.logs.sender, &s.intake.behind)
 	tasks.run(s.intake.fetch)
 	tasks.run(s.mirror.keep)
 	tasks.serve(func(ctx context.Context) error { return t.whenReady(ctx, s) })

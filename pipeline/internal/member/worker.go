@@ -26,6 +26,7 @@ type worker struct {
 	limits  *atomic.Pointer[spec.Limits]
 	memory  *memory
 	feed    *feed
+	behind  *atomic.Bool
 	reached atomic.Int64 // the time of the last batch that was decoded
 
 	chunks []wire.Chunk // taken from the feed; the first is being decoded
@@ -115,6 +116,9 @@ func (w *worker) decode(ctx context.Context) bool {
 	}
 	if count := len(st.Times); count > 0 {
 		w.reached.Store(min(st.Times[count-1], wall))
+	}
+	if st.To < chunk.Stable {
+		w.behind.Store(true)
 	}
 	chunk.From = st.To
 	for len(chunk.Batches) > 0 && chunk.Batches[0].NextOffset() <= chunk.From {

@@ -50,7 +50,8 @@ func (p *Progress) Find(stream int, sight spec.Sight) (Finding, error) {
 			first := distance(s.Sequence(), b.Sequence)
 			f.Repeated += min(max(f.Count-first, 0), size)
 			if first+size > f.Count {
-				f.Count, deleted = first+size, 0
+				jumped := max(first-f.Count, 0) // so many of the deleted offsets were the stream's own
+				f.Count, deleted = first+size, max(deleted-jumped, 0)
 			}
 		}
 	}
