@@ -61,7 +61,8 @@ func (j *judge) mayDrop(r, kept *record) bool {
 	if j.witness.readAgainByRepair(r) || j.witness.readAgainAfterLoss(r) { // it is judged by all that the output holds
 		return j.near(r, kept)
 	}
-	if l := j.first(kept, spec.Keep); l != nil && l.byRepair() { // which lies after the tombstones
+	// A repaired record lies after the tombstones, and a rebuild remembers a record that it does not know to be delivered.
+	if l := j.first(kept, spec.Keep); l != nil && (l.byRepair() || (len(j.witness.rebuilds) > 0 && j.uncertain(*l))) {
 		return j.near(r, kept)
 	}
 	delivered := func(tombstone *record) bool {
@@ -92,7 +93,8 @@ func (j *judge) judgeCopies(r *record) {
 		return
 	}
 	for _, other := range j.kept[r.id] {
-		j.chance.reachIf(other.Partition == r.Partition && j.near(r, other.record) && len(j.tombstonesBetween(other.record, r)) > 0, keyReset)
+		neighbours := other.Partition == r.Partition && j.near(r, other.record)
+		j.chance.reachIf(neighbours && len(j.tombstonesBetween(other.record, r)) > 0, keyReset)
 		switch {
 		case other.record == r || !j.mustDrop(r, other.record):
 		case own.countedLate() || other.countedLate():

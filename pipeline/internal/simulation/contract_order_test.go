@@ -49,18 +49,15 @@ func (j *judge) excusesRepeat(d *destination, batches []*stored) bool {
 	default:
 		return false
 	}
-	// A stream that is given up sees nothing more, and its successor begins at the end that it finds.
-	seeable := d.fate == spec.Keep && first.Producer == last.Producer && last.Producer == j.lastProducer(d) &&
+	// It takes a later batch of the same stream to see that: a new stream begins at the end that it finds.
+	all := d.delivered()
+	final := all[len(all)-1]
+	seeable := d.fate == spec.Keep && first.Producer == last.Producer && last.Producer == final.Producer && !final.late() &&
 		!slices.ContainsFunc(batches, func(b *stored) bool { return b.erased })
 	if seeable && !j.witness.unexpected[d.name].given {
 		j.witness.accuse(silent, "%s has %v after %v", d.name, last, first)
 	}
 	return true
-}
-
-func (j *judge) lastProducer(d *destination) int64 {
-	batches := d.delivered()
-	return batches[len(batches)-1].Producer
 }
 
 // judgeWarnings checks that each warning about a destination had a cause.

@@ -80,9 +80,10 @@ func (j *judge) crossedAmendment(b *stored) bool {
 		return false
 	}
 	// The next epoch's first batch shuts it out, unless the broker forgets that or the stream has had to end.
-	return b.before.forgotten || j.chance.weather[lastEpoch] || !slices.ContainsFunc(b.in.batches, func(e *stored) bool {
+	shutsOut := func(e *stored) bool {
 		return e.definition == b.definition && e.To <= b.From && e.Producer != b.Producer && e.records[0].Partition == source
-	})
+	}
+	return b.before.forgotten || j.chance.weather[lastEpoch] || !slices.ContainsFunc(b.in.batches, shutsOut)
 }
 
 // uncertain reports whether the group was entitled not to know of a landing.
@@ -114,7 +115,8 @@ func (j *judge) judgeCounts() {
 		}
 	}
 	got := j.witness.counts
-	if got.Read != int64(len(j.kafka.input.all)) || got.Kept != want.Kept || got.Dropped != want.Dropped || got.DeadLettered != want.DeadLettered {
+	fates := func(c spec.Counts) [3]int64 { return [...]int64{c.Kept, c.Dropped, c.DeadLettered} }
+	if got.Read != int64(len(j.kafka.input.all)) || fates(got) != fates(want) {
 		j.witness.accuse(miscounted, "the counts are %+v, and the topics say %+v", got, want)
 	}
 	if j.chance.seen[repeatCountedLate] > 0 && got.Late == 0 {

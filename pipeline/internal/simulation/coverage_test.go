@@ -30,6 +30,7 @@ var (
 	gapRead                   = required("a record of the log lands past its place")
 	zombieShutOut             = required("a zombie learns that it is one")
 	laneTakenBack             = required("a zombie's barrier shuts out the rightful owner")
+	laneKeptThroughRebalance  = required("a process keeps its lane through a rebalance")
 	zombieSent                = required("a zombie sends a batch")
 	acknowledgementReadLate   = required("an owner pauses before it reads an acknowledgement")
 	leaseRanOut               = required("a lease ends before a batch leaves")

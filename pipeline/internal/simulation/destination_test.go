@@ -53,7 +53,7 @@ func (b *stored) String() string {
 // unpack reads a signed batch, and checks that its records are the input's.
 func unpack(b batch.Batch, in *input, fate spec.Fate) (*stored, error) {
 	s := &stored{size: batch.HeaderSize}
-	s.Seen = spec.Seen{Span: spec.Span{To: int64(b.Count())}, Producer: b.ProducerID(), Epoch: b.ProducerEpoch(), Sequence: b.BaseSequence()}
+	s.To, s.Producer, s.Epoch, s.Sequence = int64(b.Count()), b.ProducerID(), b.ProducerEpoch(), b.BaseSequence()
 	if b.Transactional() || b.Control() {
 		return nil, errors.New("a batch is transactional")
 	}
@@ -162,7 +162,7 @@ func (d *destination) produce(b *stored, answer func(engine.Sent)) {
 	})
 	switch cause := d.refusal(b); {
 	case cause != nil:
-		c.reachIf(repeat >= 0, repeatRefused)
+		c.reachIf(d.holds(b.records[0].record), repeatRefused)
 		answer(engine.Sent{Outcome: engine.Rejected, Cause: cause})
 	case known && repeat >= 0:
 		c.reach(repeatAcknowledged)
@@ -181,6 +181,10 @@ func (d *destination) produce(b *stored, answer func(engine.Sent)) {
 		d.append(b)
 		d.acknowledge(b, answer)
 	}
+}
+
+func (d *destination) holds(r *record) bool {
+	return slices.ContainsFunc(d.batches, func(b *stored) bool { return slices.Contains(b.records, copied{record: r}) })
 }
 
 func follows(b, last *stored) bool {

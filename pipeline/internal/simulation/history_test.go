@@ -132,14 +132,16 @@ func foundWithOldStreams(m *members, index int32) {
 	defer func() { check(l.Close()) }()
 	check(log.replay(l, log.end()))
 	for source := index; source < k.partitions(); source += d.Lanes {
-		s := plan.Stream{Target: plan.Target{Topic: d.Output, Partition: source}, Producer: k.newProducer(), Number: 1, LastTime: dawn.UnixMilli()}
+		target := plan.Target{Topic: d.Output, Partition: source}
+		s := plan.Stream{Target: target, Producer: k.newProducer(), Number: 1, LastTime: dawn.UnixMilli()}
 		if c.weather[sequenceWrap] {
 			s.Number = pick[int64](c, 1, 2)<<31 - 1 - c.Int64N(8)
 		}
 		if c.weather[lastEpoch] {
 			s.Epoch = math.MaxInt16 - pick[int16](c, 0, 0, 1)
 		}
-		last := &stored{Seen: spec.Seen{Span: spec.Span{From: -1}, Producer: s.Producer, Epoch: s.Epoch, Sequence: s.Sequence() - 1}, newest: s.LastTime}
+		last := &stored{newest: s.LastTime} // of one record, which has been deleted
+		last.Seen = spec.Seen{Span: spec.Span{From: -1}, Producer: s.Producer, Epoch: s.Epoch, Sequence: s.Sequence() - 1}
 		k.output(source).producers[s.Producer] = producerState{last: []*stored{last}}
 		l.Plans().Open(source, s)
 	}

@@ -83,13 +83,22 @@ func (m *members) start(index int32) {
 	job := o.rules.Job
 	c.logf("%s starts with skips %v, side topics %q %q, no-id %q", o.name, job.Skip, job.Duplicates, job.DeadLetter, job.NoID)
 	m.owners = append(m.owners, o)
-	o.begin()
+	o.begin(nil)
 }
 
 // replace gives an owner's lane to another, and does not tell it.
 func (m *members) replace(o *owner) {
 	o.evicted, o.cutOff = true, o.cutOff || m.chance.oneIn(2)
 	m.staff()
+}
+
+// reinstate gives a lane back to an owner that has joined the group again.
+func (m *members) reinstate(o *owner) {
+	for _, other := range m.owners {
+		other.evicted = other.evicted || other.index == o.index
+	}
+	o.evicted, o.cutOff = false, false
+	o.beginAgain()
 }
 
 func (m *members) bury(o *owner) {

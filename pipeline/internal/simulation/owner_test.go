@@ -53,13 +53,13 @@ func (o *owner) superseded() bool { return o.log != o.kafka.logs[o.index] || o.l
 func (o *owner) outdated() bool { return o.rules.Definition != o.group.definition }
 
 // begin starts an engine.
-func (o *owner) begin() {
+func (o *owner) begin(legacy *engine.Legacy) {
 	var requests []engine.Request
 	o.barrier = -1
 	o.limits, o.readers, o.ready, o.commitDue = o.currentLimits(), map[int32]*reader{}, false, false
 	o.engine, requests = engine.New(engine.Config{
 		Job: o.rules.Job, Definition: o.rules.Definition, Lane: o.index,
-		Partitions: o.kafka.partitions(), Limits: o.limits, Lettered: o.kafka.lettered(o.rules.Definition),
+		Partitions: o.kafka.partitions(), Limits: o.limits, Lettered: o.kafka.lettered(o.rules.Definition), Legacy: legacy,
 	})
 	o.serveAll(requests)
 	o.tick()
@@ -151,13 +151,31 @@ func (o *owner) fail(err error) {
 	case !o.superseded():
 		o.witness.accuse(falseAlarm, "%s is the lane's last owner, and is told: %v", o.name, err)
 		o.end()
+	case o.evicted && !o.draining && !o.outdated() && !o.group.halted && o.chance.strikes(rivals, 3):
+		o.group.reinstate(o)
 	case o.evicted || o.draining:
 		o.chance.reach(zombieShutOut)
 		o.end()
 	default:
 		o.chance.reach(laneTakenBack)
+		o.beginAgain()
+	}
+}
+
+// beginAgain gives up the engine with its requests, and starts another in the same process, as a rebalance does.
+func (o *owner) beginAgain() {
+	o.chance.logf("%s begins again", o.name)
+	legacy := o.engine.Legacy(o.chance.wall())
+	if o.lane != nil {
 		o.lane.Rollback()
-		o.begin()
+	}
+	o.begin(legacy)
+}
+
+func (o *owner) rebalance() {
+	if !o.draining {
+		o.chance.reachIf(o.ready && !o.superseded(), laneKeptThroughRebalance)
+		o.beginAgain()
 	}
 }
 
@@ -193,6 +211,8 @@ func (o *owner) tempt(oneIn int) {
 		o.laterFor(e, soon, func() { o.group.replace(o) })
 	case c.strikes(restarts, oneIn):
 		o.laterFor(e, soon, o.drain)
+	case c.strikes(rebalances, oneIn):
+		o.laterFor(e, soon, o.rebalance)
 	}
 }
 
@@ -253,7 +273,9 @@ func (o *owner) serve(request engine.Request) {
 		})
 	case engine.Pack:
 		o.later(c.latency(), func() {
-			r.Parcel.Batch = r.Parcel.Load.Batch()
+			load := r.Parcel.Load
+			load.Limit = wideLimit // the brokers measure a batch without compression, so trying harder would only cost time
+			r.Parcel.Batch = load.Batch()
 			o.step(engine.Packed(r))
 		})
 	case engine.Send:

@@ -32,8 +32,9 @@ const (
 const (
 	crashes    trait = "crashes"
 	pauses     trait = "pauses"
-	rivals     trait = "rivals"   // a lane gets a new owner while the old one runs on
-	restarts   trait = "restarts" // clean ones
+	rivals     trait = "rivals"     // a lane gets a new owner while the old one runs on
+	restarts   trait = "restarts"   // clean ones
+	rebalances trait = "rebalances" // in which a process keeps its lane
 	losses     trait = "losses"
 	delays     trait = "delays"
 	stragglers trait = "stragglers" // batches that take longer than plan.Transit
@@ -60,8 +61,9 @@ var odds = []struct {
 	{partitionScope, 35, false}, {fewIDs, 20, false},
 	{expiry, 50, false}, {disorder, 25, false}, {tombstones, 50, false},
 	{backfill, 40, false}, {duplicates, 60, false}, {deadLetters, 70, false}, {sequenceWrap, 20, false},
-	{lastEpoch, 15, false}, {trims, 60, false}, {bulk, 3, false}, {longCommits, 1, false},
-	{crashes, 60, true}, {pauses, 50, true}, {rivals, 50, true}, {restarts, 30, true}, {losses, 60, true},
+	{lastEpoch, 15, false}, {trims, 60, false}, {bulk, 3, false}, {longCommits, 2, false},
+	{crashes, 60, true}, {pauses, 50, true}, {rivals, 50, true}, {restarts, 30, true},
+	{rebalances, 40, true}, {losses, 60, true},
 	{delays, 60, true}, {stragglers, 20, true}, {elections, 40, true}, {erasure, 15, true}, {foreigners, 15, true},
 	{compaction, 60, true}, {strays, 20, true}, {refusals, 40, true}, {skips, 30, true}, {mixedFlags, 15, true},
 	{upgrade, 15, true}, {rebuilds, 20, true}, {repair, 8, true}, {lostLog, 5, true},
@@ -94,7 +96,7 @@ func parseWeather(list string) (weather, error) {
 // favourites are weathers for situations that chance alone would seldom reach. They take turns at every fourth seed.
 var favourites = []string{
 	"only,crashes,stragglers,skips,duplicates,last-epoch,rebuilds",
-	"only,refusals,losses,crashes,dead-letters",
+	"only,refusals,losses,delays,erasure,dead-letters",
 	"only,expiry,disorder,trims,rivals,pauses",
 	"only,lost-log,tombstones,delays,duplicates",
 	"only,backfill,stragglers,strays,restarts,delays",
