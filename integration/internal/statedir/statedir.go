@@ -74,25 +74,6 @@ var (
 	FlipBit = rewrite(func(b []byte) []byte { b[len(b)/2] ^= 0x10; return b })
 )
 
-// FlipBits changes a bit in every 4 KiB, in place, so it suits a file that a member has open.
-func FlipBits(path string) error {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		return err
-	}
-	info, err := file.Stat()
-	if err == nil {
-		b := make([]byte, 1)
-		for at := min(info.Size()/2, 300); at < info.Size() && err == nil; at += 4096 {
-			if _, err = file.ReadAt(b, at); err == nil {
-				b[0] ^= 0x10
-				_, err = file.WriteAt(b, at)
-			}
-		}
-	}
-	return errors.Join(err, file.Close())
-}
-
 func rewrite(change func([]byte) []byte) Damage {
 	return func(path string) error {
 		content, err := os.ReadFile(path)
