@@ -48,6 +48,15 @@ func (d *delivery) doubt(issued, now time.Time) {
 	d.quiet = slices.MaxFunc([]time.Time{d.quiet, issued.Add(plan.Quiet), now.Add(plan.Lease)}, time.Time.Compare)
 }
 
+// logQuiet lets a successor know whether it must wait although the plan is finished. An old record that it sent at once
+// could make the broker forget the producer, and so take a request that is still on its way.
+func (d *delivery) logQuiet() {
+	if unquiet := d.step.now.Before(d.quiet); unquiet != d.plan.Unquiet {
+		d.plan.book.SetUnquiet(d.plan.source, unquiet)
+		d.commits.want()
+	}
+}
+
 func (d *delivery) reload(s *stream) {
 	s.unload()
 	for _, h := range d.held {

@@ -43,7 +43,7 @@ func newSource(config *Config, step *step, commits *committer, number int32, bar
 	book := commits.lane.Plans()
 	s := &source{config: config, step: step, commits: commits, plan: sourcePlan{book.Table.Of(number), book, number}}
 	quiet, known := config.Legacy.quietOf(number, commits.log.writer.Span().From)
-	if !known && len(s.plan.Steps) > 0 { // otherwise no earlier owner has anything to send
+	if !known && (len(s.plan.Steps) > 0 || s.plan.Unquiet) { // otherwise no earlier owner has anything on its way
 		quiet = barrier.Add(plan.Quiet)
 	}
 	s.begin(quiet)
@@ -99,6 +99,7 @@ func (s *source) advance(draining bool) error {
 	if s.amended {
 		return nil
 	}
+	s.delivery.logQuiet()
 	if s.delivery.amendment != nil {
 		s.amend()
 		return nil

@@ -34,12 +34,13 @@ func (s *Survey) Read(record Record) error {
 // as they were when that began.
 func (s *Survey) Sources() plan.Table { return s.ledger.Sources }
 
-// Undecided returns the first offset of a source that the lane has not decided.
-func (s *Survey) Undecided(source int32) int64 {
-	if account := s.ledger.Accounts[source]; account != nil {
-		return account.Undecided
+// Undecided returns, for each source that has asked the lane, the first offset that it has not decided.
+func (s *Survey) Undecided() map[int32]int64 {
+	offsets := map[int32]int64{}
+	for source, account := range s.ledger.Accounts {
+		offsets[source] = account.Undecided
 	}
-	return 0
+	return offsets
 }
 
 // Rebuilding reports whether a rebuild has begun and not ended.

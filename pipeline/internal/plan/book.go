@@ -57,6 +57,8 @@ const (
 	kindNote
 	kindAmend
 	kindRemove
+	kindUnquiet
+	kindQuiet
 )
 
 // Book is a table with the changes that are not logged yet. It changes the table by applying what it will log,
@@ -119,6 +121,15 @@ func (b *Book) Note(source int32, n Note) {
 	})
 }
 
+// SetUnquiet sets [Progress.Unquiet].
+func (b *Book) SetUnquiet(source int32, unquiet bool) {
+	kind := int64(kindQuiet)
+	if unquiet {
+		kind = kindUnquiet
+	}
+	b.change(kind, source, func(dst []byte) []byte { return dst })
+}
+
 // Amend takes every undelivered record out of a source's plan. It may change the indexes of the streams.
 // The caller must have waited until it is quiet, and then have looked at every stream that has such records.
 func (b *Book) Amend(source int32) {
@@ -158,6 +169,9 @@ func (p *Progress) apply(kind int64, r *varint.Reader) (sound bool) {
 		return p.applyStep(r)
 	case kindNote:
 		return p.applyNote(r)
+	case kindUnquiet, kindQuiet:
+		p.Unquiet = kind == kindUnquiet
+		return true
 	case kindAmend:
 		p.amend()
 		return true

@@ -23,6 +23,8 @@ type Progress struct {
 	Streams []Stream `json:"streams,omitempty"`
 	// Sent is past the last record that is known to be delivered. A side topic that lags keeps Reached below it.
 	Sent int64 `json:"sent,omitempty"`
+	// Unquiet says that a request may still be on its way, even if its records have arrived by another.
+	Unquiet bool `json:"unquiet,omitempty"`
 	// Aside holds the records whose fate is fixed without a verdict, in order. Every owner obeys it, whatever its
 	// own flags, so that all of them ask the lanes the same questions.
 	Aside []Run `json:"aside,omitempty"`

@@ -87,18 +87,21 @@ func (l *Logs) Settle(log *slog.Logger) (group.Logged, error) {
 }
 
 // decidedAhead lists the sources with undelivered records for which another source's copies may have been dropped.
-func (l *Logs) decidedAhead(logged group.Logged) (sources []int32) {
-	if logged.Definition == nil || logged.Definition.PerPartition || len(logged.Sources) < 2 {
+func (l *Logs) decidedAhead(logged group.Logged) []int32 {
+	if logged.Definition == nil || logged.Definition.PerPartition {
 		return nil
 	}
-	surveys := slices.Collect(maps.Values(l.surveys))
-	for _, source := range slices.Sorted(maps.Keys(logged.Sources)) {
-		reached := logged.Sources[source].Reached.Next
-		if slices.ContainsFunc(surveys, func(s *lane.Survey) bool { return s.Undecided(source) > reached }) {
-			sources = append(sources, source)
+	undecided, positions := map[int32]int64{}, logged.Sources.Positions()
+	for _, survey := range l.surveys {
+		for source, offset := range survey.Undecided() {
+			undecided[source] = max(undecided[source], offset)
 		}
 	}
-	return sources
+	if len(undecided) < 2 {
+		return nil
+	}
+	maps.DeleteFunc(undecided, func(source int32, offset int64) bool { return offset <= positions[source].Next })
+	return slices.Sorted(maps.Keys(undecided))
 }
 
 func (l *Logs) settlePlans(sources plan.Table, log *slog.Logger) error {
