@@ -86,7 +86,9 @@ func (r *rig) planEverything(latest int64) {
 	book.Plan(0, plan.Step{End: spec.Position{Next: 10, Clock: 4000, Latest: latest}, Oldest: 3000, Runs: []plan.Run{{Span: span(0, 9)}}})
 	book.Note(0, plan.Note{Count: 9, Offset: 109, LastTime: 4500})
 	book.Plan(0, plan.Step{End: spec.Position{Next: 20, Latest: latest}, Runs: []plan.Run{{Span: span(10, 20)}}})
+	book.SetUnquiet(0, false)
 	book.Amend(0)
+	book.SetUnquiet(0, true)
 	letter := plan.Run{Span: span(13, 15), Fate: spec.DeadLetter, Stream: 1, Reason: "too_large"}
 	book.SetAside(0, []plan.Run{{Span: letter.Span, Fate: letter.Fate, Reason: letter.Reason}, {Span: span(30, 31), Fate: spec.Pass}})
 	book.Plan(0, plan.Step{End: spec.Position{Next: 15, Clock: 4100, Latest: latest, LeaderEpoch: 3}, Oldest: 3900, Runs: []plan.Run{
@@ -97,7 +99,7 @@ func (r *rig) planEverything(latest int64) {
 func (r *rig) wantEverythingPlanned(latest int64) {
 	r.Helper()
 	want := fmt.Sprintf("&{{10 4000 %[1]d 0} [{{15 4100 %[1]d 3} 3900 [{{10 12} 0 0  {0 0}} {{12 13} 1 1  {1 2}} {{13 15} 2 1 too_large {0 0}}]}] "+
-		"[{{{out o} 0} 40 1 0 109 4500} {{{side s} 1} 41 1 0 0 0}] 9 [{{13 15} 2 0 too_large {0 0}} {{30 31} 3 0  {0 0}}] [{15 20}]}", latest)
+		"[{{{out o} 0} 40 1 0 109 4500} {{{side s} 1} 41 1 0 0 0}] 9 true [{{13 15} 2 0 too_large {0 0}} {{30 31} 3 0  {0 0}}] [{15 20}]}", latest)
 	if got := fmt.Sprint(r.committed.Sources[0]); got != want {
 		r.Errorf("the plan is\n%s, want\n%s", got, want)
 	}
