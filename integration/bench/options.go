@@ -14,7 +14,7 @@ type options struct {
 	Contestants    []string      `default:"${contestants}" enum:"kdedup-partition,kdedup-topic,kdedup-topic-3,streams,copy" help:"Who runs: ${enum}."`
 	Rounds         int           `default:"1" help:"Trials per contestant; the table gives medians."`
 	Brokers        []string      `placeholder:"HOST:PORT" help:"Use this cluster instead of starting a broker."`
-	Port           int           `default:"39092" help:"Port of the broker to start; its controller takes this plus 10."`
+	Port           int           `default:"29500" help:"Port of the broker to start; its controller takes this plus 10."`
 	Binary         string        `type:"existingfile" help:"Measure this kdedup instead of building one. It inherits KDEDUP_* variables."`
 	Baseline       string        `type:"existingfile" help:"Also measure this other kdedup, beside each kdedup contestant. Its output is read read_committed."`
 	CommitInterval time.Duration `default:"${commit}" help:"Commit interval of streams and copy. kdedup keeps its defaults."`
