@@ -17,8 +17,10 @@ type Counts struct {
 	// Skipped counts what Skip names, and what a repair passes over as delivered before.
 	Skipped int64 `json:"skipped"`
 	// NoID and Tombstones are among the kept or dead-lettered, and Late among the kept.
+	// Untimed counts the records that have no usable timestamp.
 	NoID       int64 `json:"no_id"`
 	Late       int64 `json:"late"`
+	Untimed    int64 `json:"untimed"`
 	Tombstones int64 `json:"tombstones"`
 	// Repaired counts the kept records that an earlier run had dropped.
 	Repaired int64 `json:"repaired"`

@@ -75,6 +75,7 @@ func oddities(counts pipeline.Counts) (attrs []slog.Attr) {
 	}
 	add("repaired", counts.Repaired)
 	add("late", counts.Late)
+	add("untimed", counts.Untimed)
 	add("tombstones", counts.Tombstones)
 	add("unsure", counts.Unsure)
 	add("unexpected", counts.Unexpected)

@@ -43,6 +43,7 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 		map[string]int64{"kept": s.Kept, "dropped": s.Dropped, "dead_lettered": s.DeadLettered, "skipped": s.Skipped})
 	counters("no_id", "Records with no id.", "reason", reasons)
 	counter("late", "Kept records whose original may have been forgotten.", s.Late)
+	counter("untimed", "Records with no usable timestamp.", s.Untimed)
 	counter("tombstones", "Records with a null value.", s.Tombstones)
 	counter("unsure", "Records sent again that may be repeats, as their destination had deleted the evidence.", s.Unsure)
 	counter("unexpected", "Records in a destination that were not planned: repeats, or another writer's.", s.Unexpected)

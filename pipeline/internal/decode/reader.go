@@ -32,7 +32,7 @@ type Reading struct {
 // Read reads a record of a partition. It appends the id to ids, and returns those too.
 func (r Reader) Read(ids dedup.ID, partition int32, record *batch.Record) (Reading, dedup.ID, error) {
 	reading := Reading{Tombstone: record.Value == nil}
-	reading.Time, reading.Origin = record.Time, dedup.Origin{Partition: partition, Offset: record.Offset}
+	reading.Time, reading.Origin = EventTime(record.Time), dedup.Origin{Partition: partition, Offset: record.Offset}
 	if reading.Tombstone {
 		return reading, ids, nil
 	}

@@ -3,7 +3,6 @@ package decode
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
@@ -13,15 +12,12 @@ import (
 // Sort completes a stretch that Unpack began: it settles the records that need no verdict,
 // and sorts the others' ids to their lanes. wall is the present, in milliseconds.
 func (d *Decoder) Sort(st *Stretch, limits *spec.Limits, wall int64) {
-	st.Oldest = math.MaxInt64
 	start := 0
 	for _, b := range st.batches {
 		first, data := len(st.Records), st.data[start:b.end]
 		sound := d.sortBatch(st, b.Batch, data, limits, wall)
 		own := st.Records[first:]
-		if len(own) > 0 && batchTime(own) != batch.NoTime {
-			st.Times = append(st.Times, batchTime(own))
-		}
+		st.observe(own)
 		if !sound {
 			break
 		}
@@ -30,15 +26,8 @@ func (d *Decoder) Sort(st *Stretch, limits *spec.Limits, wall int64) {
 		}
 		st.LeaderEpoch, start = max(b.LeaderEpoch(), 0), b.end
 	}
-	st.Latest = min(st.Latest, wall+dedup.MaxAhead.Milliseconds())
-	st.Oldest = min(st.Oldest, st.Latest)
+	st.endTiming(wall)
 	clear(st.batches)
-}
-
-// batchTime stands for a batch: the median of its first, middle and last record's, so that one stray does not count.
-func batchTime(records []Record) int64 {
-	a, b, c := records[0].Time, records[len(records)/2].Time, records[len(records)-1].Time
-	return max(min(a, b), min(max(a, b), c))
 }
 
 // worthReusing leaves out small batches, which cost the broker and the link more than merging them costs us.
@@ -97,7 +86,6 @@ func (d *Decoder) sortRecord(st *Stretch, r *batch.Record, codec batch.Codec, li
 		return err
 	}
 	st.Records = append(st.Records, record)
-	st.Oldest, st.Latest = min(st.Oldest, r.Time), max(st.Latest, r.Time)
 	return nil
 }
 
@@ -153,19 +141,4 @@ func (d *Decoder) sortEvent(st *Stretch, r *batch.Record, record *Record) error 
 	st.ids, record.Lane = ids, int16(owner)
 	st.Events[owner] = append(st.Events[owner], reading.Event)
 	return nil
-}
-
-// refusal says why a destination is sure to refuse a record, or is empty.
-// Knowing that before the record is decided keeps it from using up its id. A close call is left to the broker.
-func refusal(to *spec.Destination, r *batch.Record, codec batch.Codec, wall int64) string {
-	const skew = 60_000
-	switch {
-	case to.NeedsKeys && r.Key == nil:
-		return "refused_null_key"
-	case r.Time > 0 && (r.Time-wall-skew > to.After || wall-r.Time-skew > to.Before):
-		return "refused_timestamp"
-	case len(r.Body) > to.BatchBytes && to.Compression == "uncompressed", !batch.FitsAlone(r.Body, codec, to.BatchBytes):
-		return "refused_too_large"
-	}
-	return ""
 }

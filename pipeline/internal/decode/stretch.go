@@ -21,11 +21,8 @@ type Stretch struct {
 	Events [][]dedup.Event
 	Intact []Intact
 
-	// Times has one for each batch, as a vote on the source's clock.
-	Times []int64
-	// Oldest and Latest bound the timestamps. Latest does not count how far a stray one lies in the future.
-	Oldest, Latest int64
-	LeaderEpoch    int32
+	Timing
+	LeaderEpoch int32
 
 	// Counts has what decoding can tell. Refused counts the records that the output is sure to refuse.
 	Counts  spec.Counts
@@ -81,7 +78,7 @@ func newStretch(from int64, lanes int32) *Stretch {
 	}
 	*st = Stretch{
 		Span: spec.Span{From: from, To: from}, Events: events,
-		Records: st.Records[:0], Intact: st.Intact[:0], Times: st.Times[:0], ids: st.ids[:0], batches: st.batches[:0],
+		Records: st.Records[:0], Intact: st.Intact[:0], Timing: st.emptied(), ids: st.ids[:0], batches: st.batches[:0],
 	}
 	return st
 }

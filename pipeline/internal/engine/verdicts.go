@@ -3,11 +3,9 @@ package engine
 import (
 	"cmp"
 	"errors"
-	"math"
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
-	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
@@ -31,8 +29,8 @@ type verdicts struct {
 	boundary int64 // where the plan ended when the attempt began
 	skipped  spec.Spans
 
-	clock      clock
-	position   spec.Position // of the last stretch that was admitted
+	timeline   *timeline
+	leader     int32 // the epoch of the last stretch that was admitted
 	tombstones tombstones
 
 	queue   []*unplanned
@@ -58,7 +56,7 @@ func newVerdicts(config *Config, step *step, commits *committer, p sourcePlan, a
 	v := &verdicts{
 		config: config, step: step, commits: commits, plan: p,
 		attempt: attempt, boundary: from.Next, skipped: config.Job.Skipped(p.source),
-		clock: resumeClock(from.Clock), position: from,
+		timeline: newTimeline(config.Definition.Window, p.source, from), leader: from.LeaderEpoch,
 		tombstones: tombstones{lane: commits.lane, source: p.source, read: map[string]int64{}},
 	}
 	if config.Definition.PerPartition {
@@ -84,32 +82,12 @@ func (v *verdicts) admit(st *decode.Stretch) error {
 	aside := v.plan.AsideIn(st.Span)
 	obey(aside, st)
 	u.freed = plan.Offsets(aside, (*plan.Run).Frees).Within(st.Span)
-	u.end = v.advanceClock(st)
+	u.end = v.timeline.advance(st, v.step, v.commits.clocks)
+	v.leader = cmp.Or(st.LeaderEpoch, v.leader)
+	u.end.LeaderEpoch = v.leader
 	v.queue = append(v.queue, u)
 	// What a repair reads again lies before the delivered tombstones, and must find its own delivered copy there.
 	return v.tombstones.mark(st, v.config.Definition.RepairUntil(v.plan.source))
-}
-
-// advanceClock returns the position after a stretch, and gives its events that have no time the source's.
-func (v *verdicts) advanceClock(st *decode.Stretch) spec.Position {
-	for _, time := range st.Times {
-		v.clock.observe(time)
-	}
-	v.position = spec.Position{
-		Next: st.To, Clock: v.clock.read(v.step.now.UnixMilli()), Latest: max(v.position.Latest, st.Latest),
-		LeaderEpoch: cmp.Or(st.LeaderEpoch, v.position.LeaderEpoch),
-	}
-	if st.Oldest > batch.NoTime {
-		return v.position
-	}
-	for _, events := range st.Events {
-		for i := range events {
-			if events[i].Time == batch.NoTime {
-				events[i].Time = cmp.Or(v.position.Clock, v.position.Latest)
-			}
-		}
-	}
-	return v.position
 }
 
 // delivered is below every offset that any owner will ask about again.
@@ -211,16 +189,7 @@ func (v *verdicts) judge(st *decode.Stretch, events []dedup.Event, drops []claim
 			r.Fate, r.Reason, r.Original = spec.Drop, "", drop.Original
 		}
 	}
-	lateBefore = cmp.Or(lateBefore, math.MinInt64)
-	lateAfter := int64(math.MaxInt64)
-	if v.config.Definition.Window != dedup.Forever {
-		lateAfter = v.step.now.Add(dedup.MaxAhead).UnixMilli()
-	}
-	for i := range events {
-		if e := &events[i]; (e.Time < lateBefore || e.Time > lateAfter) && st.At(e.Origin.Offset).Fate == spec.Keep {
-			st.Counts.Late++
-		}
-	}
+	v.timeline.countLate(st, events, lateBefore, v.step.now)
 }
 
 // abandon gives back the stretches of an attempt that has ended.

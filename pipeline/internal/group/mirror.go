@@ -19,6 +19,8 @@ const (
 	// For one of the log:
 	holdingFormat = "kdedup/2 epoch=%d ids=%d earliest=%d latest=%d forgotten=%d"
 	rebuildFormat = "kdedup/2 epoch=%d rebuilding"
+	// talliesMark parts a holding from what may follow it.
+	talliesMark = "; "
 )
 
 // checkVersion refuses a later release's metadata, which would otherwise pass for a stranger's and be overwritten.
@@ -48,7 +50,7 @@ func parseMirror(offset wire.Committed) (incarnation int64, at spec.Position, ou
 
 // parseHolding is the inverse of [DescribeHolding].
 func parseHolding(metadata string) (incarnation int64, h dedup.Holding, ours bool) {
-	metadata = upgraded(metadata)
+	metadata, _, _ = strings.Cut(upgraded(metadata), talliesMark)
 	_, err := fmt.Sscanf(metadata, holdingFormat, &incarnation, &h.IDs, &h.Earliest, &h.Latest, &h.Forgotten)
 	return incarnation, h, err == nil && DescribeHolding(incarnation, h) == metadata
 }

@@ -5,7 +5,7 @@ import "github.com/kdedup/kdedup/dedup"
 // Counts tallies input records. The public type of the same name, which has the same fields, explains them.
 type Counts struct {
 	Read, Kept, Dropped, DeadLettered, Skipped int64
-	NoID, Late, Tombstones, Repaired           int64
+	NoID, Late, Untimed, Tombstones, Repaired  int64
 	Unsure, Unexpected                         int64
 	NoIDBy                                     [dedup.NoIDReasons]int64
 }
@@ -19,6 +19,7 @@ func (c *Counts) Add(more *Counts) {
 	c.Skipped += more.Skipped
 	c.NoID += more.NoID
 	c.Late += more.Late
+	c.Untimed += more.Untimed
 	c.Tombstones += more.Tombstones
 	c.Repaired += more.Repaired
 	c.Unsure += more.Unsure
