@@ -31,6 +31,9 @@ type Outcome struct {
 	Result Result
 	Offset int64 // of the batch's first record, if it is Written
 	Err    error // unless it is Written
+	// AppendTime is the broker's clock in milliseconds if the topic has LogAppendTime, and otherwise -1. But for a repeat
+	// of a batch that it has already, a broker gives the stored batch's highest timestamp, whatever the topic has.
+	AppendTime int64
 }
 
 // Result says what is known of a write. It says nothing of earlier attempts at the same batch.
@@ -80,7 +83,7 @@ func failure(result Result, p Partition, cause error) Outcome {
 	case !result.Passing():
 		err = writing.failed(err)
 	}
-	return Outcome{Result: result, Err: err}
+	return Outcome{Result: result, Err: err, AppendTime: -1}
 }
 
 // outcomeOf reads a broker's answer for one partition.
@@ -88,7 +91,7 @@ func outcomeOf(p Partition, answer *kmsg.ProduceResponseTopicPartition) Outcome 
 	err := refusal(answer.ErrorCode, answer.ErrorMessage)
 	switch {
 	case err == nil && answer.BaseOffset >= 0:
-		return Outcome{Result: Written, Offset: answer.BaseOffset}
+		return Outcome{Result: Written, Offset: answer.BaseOffset, AppendTime: answer.LogAppendTime}
 	case err == nil:
 		return failure(Failed, p, fmt.Errorf("%w (the answer has no offset)", kerr.UnknownServerError))
 	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidTimestamp, kerr.InvalidRecord):
