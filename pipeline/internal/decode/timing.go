@@ -8,7 +8,24 @@ import (
 )
 
 // EventTime returns the time in milliseconds that a record's timestamp stands for, or [batch.NoTime].
-func EventTime(timestamp int64) int64 { return timestamp }
+//
+// From September 2001 to November 2286 a time has 10 digits in seconds, 13 in milliseconds, 16 in microseconds and 19 in
+// nanoseconds, so its size gives its unit. Any other positive timestamp is taken for milliseconds, as Kafka means it.
+func EventTime(timestamp int64) int64 {
+	switch {
+	case timestamp >= 1e10 && timestamp < 1e15:
+		return timestamp
+	case timestamp <= 0:
+		return batch.NoTime
+	case timestamp >= 1e9 && timestamp < 1e10:
+		return timestamp * 1e3
+	case timestamp >= 1e15 && timestamp < 1e16:
+		return timestamp / 1e3
+	case timestamp >= 1e18:
+		return timestamp / 1e6
+	}
+	return timestamp
+}
 
 // Timing sums up the timestamps of a stretch.
 type Timing struct {
