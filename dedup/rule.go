@@ -36,6 +36,9 @@ const (
 	NoIDInvalidEncoding // the value is not one whole value of its schema, or names none
 	NoIDNotScalar       // the field is a record, message, list or map
 
+	// NoIDOverused is for an id that many different events have. No rule gives it: a pipeline finds that out over time.
+	NoIDOverused
+
 	// NoIDReasons is the length of an array indexed by NoID.
 	NoIDReasons = iota
 )
@@ -45,7 +48,9 @@ func (n NoID) String() string {
 	if n >= NoIDReasons {
 		return "reason_" + strconv.Itoa(int(n))
 	}
-	return [NoIDReasons]string{"has_id", "missing", "null", "empty", "invalid_json", "too_deep", "invalid_encoding", "not_scalar"}[n]
+	return [NoIDReasons]string{
+		"has_id", "missing", "null", "empty", "invalid_json", "too_deep", "invalid_encoding", "not_scalar", "overused",
+	}[n]
 }
 
 // Rule says where a record's id is. Make one with [ParseRule]. It is safe for concurrent use.
