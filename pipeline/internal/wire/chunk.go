@@ -19,6 +19,9 @@ type Chunk struct {
 	Batches []batch.Batch
 	// Stable is how far the partition could be read when the chunk was.
 	Stable int64
+	// Epoch is the leader epoch of all the batches in the span, markers and aborted ones included, if
+	// [Reading.Diverged] is set. It is NoEpoch if they have none, or if the chunk only passes deleted offsets.
+	Epoch int32
 
 	frame *frame
 }

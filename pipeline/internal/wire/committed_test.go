@@ -58,13 +58,46 @@ func TestOnlyCommittedBatchesAreRead(t *testing.T) {
 		"damage in what would be left out": {0,
 			[][]byte{damaged}, aborted{{ProducerID: 7}}, "[] 0 true"},
 	} {
-		batches, next, err := committedBatches(&kmsg.FetchResponseTopicPartition{RecordBatches: slices.Concat(c.batches...), AbortedTransactions: c.aborted}, c.from)
+		fetched := &kmsg.FetchResponseTopicPartition{RecordBatches: slices.Concat(c.batches...), AbortedTransactions: c.aborted}
+		chunks, err := committedChunks(fetched, c.from, NoEpoch)
 		var offsets []int64
-		for _, b := range batches {
-			offsets = append(offsets, b.BaseOffset())
+		next := c.from
+		for _, chunk := range chunks {
+			next = chunk.To
+			for _, b := range chunk.Batches {
+				offsets = append(offsets, b.BaseOffset())
+			}
 		}
 		if got := fmt.Sprint(offsets, next, err != nil); got != c.want {
 			t.Errorf("%s: got %s, want %s (offsets, next, failed)", name, got, c.want)
+		}
+	}
+}
+
+func TestAChunkHasOneLeaderEpoch(t *testing.T) {
+	under := func(epoch uint32, b []byte) []byte {
+		binary.BigEndian.PutUint32(b[12:], epoch)
+		return b
+	}
+	fetched := &kmsg.FetchResponseTopicPartition{
+		AbortedTransactions: []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 7, FirstOffset: 3}},
+		RecordBatches: slices.Concat(
+			under(0, stored(0, -1, plain)), under(1, stored(1, -1, plain)), under(1, stored(2, -1, plain)),
+			under(2, stored(3, 7, transactional)), under(3, stored(4, 7, marker, 0)),
+			under(5, stored(8, -1, plain)), under(99, stored(9, -1, plain))),
+	}
+	for newest, want := range map[int32]string{
+		5:       "1-3 e1 2; 3-4 e2 0; 4-5 e3 0; 5-9 e5 1; 9-10 e-1 1; ",
+		NoEpoch: "1-10 e-1 4; ",
+	} {
+		chunks, err := committedChunks(fetched, 1, newest)
+		must(t, err)
+		got := ""
+		for _, c := range chunks {
+			got += fmt.Sprintf("%d-%d e%d %d; ", c.From, c.To, c.Epoch, len(c.Batches))
+		}
+		if got != want {
+			t.Errorf("under a leader of epoch %d: got %q, want %q (span, epoch, batches)", newest, got, want)
 		}
 	}
 }

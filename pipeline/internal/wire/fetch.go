@@ -110,30 +110,47 @@ func (r *reader) request(led []*cursor) *kmsg.FetchRequest {
 
 // take moves a cursor over its part of a response.
 func (r *reader) take(ctx context.Context, c *cursor, fetched *kmsg.FetchResponseTopicPartition, shared *frame, failed map[Partition]error) error {
-	chunk := Chunk{Partition: c.Index, Span: Span{From: c.next}, Stable: fetched.LastStableOffset}
+	var chunks []Chunk
 	err := kerr.ErrorForCode(fetched.ErrorCode)
 	switch {
 	case errors.Is(err, kerr.OffsetOutOfRange):
-		if chunk.To, err = r.afterGap(ctx, c); err != nil {
+		gap := Chunk{Span: Span{From: c.next}, Epoch: NoEpoch}
+		if gap.To, err = r.afterGap(ctx, c); err != nil {
 			return err
+		}
+		if !gap.Empty() {
+			chunks = []Chunk{gap}
 		}
 	case err != nil:
 		failed[c.Partition] = err
 		return nil //nolint:nilerr // the loop judges what is in failed
 	default:
-		if chunk.Batches, chunk.To, err = committedBatches(fetched, c.next); err != nil {
+		newest := NoEpoch
+		if r.Diverged != nil {
+			newest = c.epoch
+		}
+		if chunks, err = committedChunks(fetched, c.next, newest); err != nil {
 			return &PartitionError{c.Partition, err}
 		}
 	}
-	if chunk.To == c.next {
-		return nil
+	for _, chunk := range chunks {
+		chunk.Partition, chunk.Stable, chunk.frame = c.Index, fetched.LastStableOffset, shared.share()
+		if err := r.handOn(c, chunk); err != nil || c.stopped {
+			return err
+		}
 	}
-	c.next, chunk.frame = chunk.To, shared.share()
+	return nil
+}
+
+// handOn moves a cursor over one chunk.
+func (r *reader) handOn(c *cursor, chunk Chunk) error {
+	c.next = chunk.To
+	c.trail.extend(chunk.Epoch, chunk.From)
 	until, bounded := r.Until[c.Index]
 	if r.Progress != nil {
 		r.Progress(r.done.Add(min(chunk.To, until)-chunk.From), r.total)
 	}
-	err = r.Handle(chunk)
+	err := r.Handle(chunk)
 	c.stopped = errors.Is(err, ErrEnough) || (bounded && c.next >= until)
 	if errors.Is(err, ErrEnough) {
 		return nil
@@ -177,6 +194,8 @@ func (r *reader) afterGap(ctx context.Context, c *cursor) (int64, error) {
 		return 0, err
 	case c.next < held.From && r.Deleted != nil:
 		return held.From, r.Deleted(c.Index, Span{From: c.next, To: held.From})
+	case c.next >= held.From && r.Diverged != nil:
+		return c.next, r.revalidate(ctx, c)
 	case c.next < held.From || c.next > held.To:
 		return 0, &OutOfRangeError{c.Partition, c.next, held}
 	}

@@ -76,24 +76,12 @@ func (c *Client) lookOnce(ctx context.Context, p Partition, at route, from int64
 
 // logEnd asks where the leader's own epoch ends. ListOffsets would give only the high watermark.
 func (c *Client) logEnd(ctx context.Context, p Partition, at route) (int64, error) {
-	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
-	request.ReplicaID = -1 // a consumer
-	request.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{
-		Topic: p.Topic,
-		Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{
-			{Partition: p.Index, CurrentLeaderEpoch: at.epoch, LeaderEpoch: at.epoch},
-		},
-	}}
-	response, err := send[*kmsg.OffsetForLeaderEpochResponse](ctx, c, at.address, request)
-	if err != nil {
+	ends, err := c.epochEnds(ctx, at.address, p.Topic, []epochQuery{{index: p.Index, leader: at.epoch, of: at.epoch}})
+	switch end := ends[p.Index]; {
+	case err != nil:
 		return 0, err
-	}
-	for _, t := range response.Topics {
-		for _, result := range t.Partitions {
-			if result.ErrorCode != 0 || result.EndOffset >= 0 {
-				return result.EndOffset, kerr.ErrorForCode(result.ErrorCode)
-			}
-		}
+	case end.err != nil || end.known():
+		return end.offset, end.err
 	}
 	return 0, errNoEnd
 }

@@ -31,6 +31,12 @@ type Reading struct {
 	Rank func(partition int32) int64
 	// Deleted, if set, is asked about offsets that were deleted before they were read. If it returns nil, reading goes on past them.
 	Deleted func(partition int32, gone Span) error
+	// Diverged, if set, is told that a partition has lost what it held from an offset on, though that has been read.
+	// The call comes in order with Handle's, before any chunk of what the partition holds instead, and ends the
+	// partition. See [Client.Diverged].
+	Diverged func(partition int32, at int64) error
+	// Epochs gives, for Diverged, the leader epoch of each partition's last batch before From, where that is known.
+	Epochs map[int32]int32
 	// Progress, if set, is told how many of the offsets up to Until have been fetched. Calls may overlap.
 	Progress func(done, total int64)
 }
@@ -43,6 +49,7 @@ type cursor struct {
 	Partition
 	route
 	next    int64
+	trail   trail
 	served  time.Time // when it last got data, or had none to get
 	out     bool
 	stopped bool
@@ -71,7 +78,11 @@ func (c *Client) Read(ctx context.Context, reading Reading) error {
 	r := &reader{Reading: reading, client: c, budget: pool.NewBudget(reading.Memory), loops: map[string]bool{}}
 	for index, from := range reading.From {
 		if until, bounded := reading.Until[index]; !bounded || from < until {
-			r.cursors = append(r.cursors, &cursor{Partition: Partition{reading.Topic, index}, next: from, served: time.Now()})
+			at := &cursor{Partition: Partition{reading.Topic, index}, next: from, served: time.Now()}
+			if epoch, known := reading.Epochs[index]; known {
+				at.trail.extend(epoch, from)
+			}
+			r.cursors = append(r.cursors, at)
 			r.total += until - from
 		}
 	}
@@ -153,7 +164,7 @@ func (r *reader) loop(ctx context.Context, address string) error {
 		failed := map[Partition]error{}
 		if address == "" {
 			failed[led[0].Partition] = kerr.LeaderNotAvailable
-		} else if err := r.fetch(ctx, address, led, failed); err != nil {
+		} else if err := r.advance(ctx, address, led, failed); err != nil {
 			return err
 		}
 		r.checkIn(led)
@@ -169,4 +180,13 @@ func (r *reader) loop(ctx context.Context, address string) error {
 			}
 		}
 	}
+}
+
+// advance makes one fetch for the cursors that are valid under their leader.
+func (r *reader) advance(ctx context.Context, address string, led []*cursor, failed map[Partition]error) error {
+	valid, err := r.validate(ctx, address, led, failed)
+	if err != nil || len(valid) == 0 {
+		return err
+	}
+	return r.fetch(ctx, address, valid, failed)
 }
