@@ -34,7 +34,7 @@ linters:
       rules:
         protocol:
           files:
-            - "**/pipeline/internal/{spec,plan,claim,lane,balance,decode,encode,engine}/*.go"
+            - "**/pipeline/internal/{spec,plan,claim,overuse,lane,balance,decode,encode,engine}/*.go"
           deny:
             - pkg: github.com/kdedup/kdedup/pipeline/internal/wire
               desc: the protocol knows nothing of Kafka's, so that the simulation can drive it

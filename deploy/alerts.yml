@@ -35,6 +35,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 1% of the records of {{ $labels.job }} have no id, and are not compared. A producer may have changed."
+      - alert: KdedupOverusedID
+        expr: sum by (job) (increase(kdedup_overused_ids_total[1h])) > 0 or sum by (job) (increase(kdedup_no_id_total{reason="overused"}[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Many different events of {{ $labels.job }} have one id, and the first of them were dropped. kdedup status names it; mend the producer, and repair."
       - alert: KdedupDropsMostRecords
         expr: sum by (job) (rate(kdedup_records_total{outcome="dropped"}[15m])) > 0.5 * sum by (job) (rate(kdedup_records_read_total[15m]))
         for: 15m

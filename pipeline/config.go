@@ -61,6 +61,8 @@ type Config struct {
 	Window time.Duration
 	Scope  Scope
 	NoID   NoIDPolicy
+	// MaxCopies guards against an id that many different events share.
+	MaxCopies Copies
 	// AllowKeyOrValueID permits an ID of only the key or value on a compacted input, where such an id may recur by right.
 	AllowKeyOrValueID bool
 
@@ -103,7 +105,7 @@ func (c *Config) job() *spec.Job {
 		Brokers: slices.Clone(c.Brokers), Group: c.Group,
 		Input: c.Input, Output: c.Output, Duplicates: c.Duplicates, DeadLetter: c.DeadLetter,
 		Window: c.Window, Scope: string(c.Scope), NoID: spec.NoIDPolicy(c.NoID), AllowKeyOrValueID: c.AllowKeyOrValueID,
-		Lanes: c.Lanes, Start: c.Start.point, Append: c.Append, UntilEnd: c.UntilEnd,
+		MaxCopies: int64(max(c.MaxCopies, 0)), Lanes: c.Lanes, Start: c.Start.point, Append: c.Append, UntilEnd: c.UntilEnd,
 		StateDir: c.StateDir, CheckpointInterval: c.CheckpointInterval, SessionTimeout: c.SessionTimeout, Memory: c.Memory,
 	}
 	for _, skip := range c.Skip {
@@ -115,6 +117,7 @@ func (c *Config) job() *spec.Job {
 // complete fills in the defaults, and reports every fault.
 func (c *Config) complete() (*identity.Rule, error) {
 	c.Window = cmp.Or(c.Window, DefaultWindow)
+	c.MaxCopies = cmp.Or(c.MaxCopies, DefaultMaxCopies)
 	c.Group = cmp.Or(c.Group, defaultGroup(c.Input, c.Output))
 	c.CheckpointInterval = cmp.Or(c.CheckpointInterval, DefaultCheckpointInterval)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, DefaultSessionTimeout)
@@ -134,6 +137,8 @@ func (c *Config) complete() (*identity.Rule, error) {
 	faults = append(faults, group.CheckWindowAndScope(c.Window, string(c.Scope)))
 	require(slices.Contains([]NoIDPolicy{"", NoIDForward, NoIDDeadLetter, NoIDFail}, c.NoID), fmt.Sprintf("--no-id is %q, want forward, dead-letter or fail", c.NoID))
 	require(c.NoID != NoIDDeadLetter || c.DeadLetter != "", "--no-id dead-letter needs a topic: add --dead-letter TOPIC")
+	require(c.MaxCopies >= fewestCopies || c.MaxCopies == Unlimited,
+		fmt.Sprintf("--max-copies is %d, want at least %d, or unlimited", c.MaxCopies, fewestCopies))
 	require(c.Lanes >= 0 && c.Lanes <= spec.MaxLanes, fmt.Sprintf("--lanes is %d, want 1 to %d", c.Lanes, spec.MaxLanes))
 	require(c.CheckpointInterval > 0, fmt.Sprintf("--checkpoint-interval is %v, want a positive duration", c.CheckpointInterval))
 	require(c.SessionTimeout >= time.Second && c.SessionTimeout <= 5*time.Minute, fmt.Sprintf("--session-timeout is %v, want 1s to 5m", c.SessionTimeout))

@@ -20,7 +20,8 @@ type RebuildConfig struct {
 	// From is the topic of delivered events that is replayed. The default is Output.
 	From string
 	// Without lists ids to leave out. A composite one has its parts separated by tabs, or in a JSON array.
-	// Each part is read as by [dedup.Rule.Meanings].
+	// Each part is read as by [dedup.Rule.Meanings]. With RepairFrom they count as overused from then on,
+	// so that the repair delivers all their records that the output lacks.
 	Without []string
 	// RepairFrom, if set, makes the next run read the input again from there, and deliver what the output lacks.
 	RepairFrom Start
@@ -29,6 +30,9 @@ type RebuildConfig struct {
 	// Progress, if set, is told how far each long step has come. Calls may overlap.
 	Progress func(step string, progress Progress)
 }
+
+// mostRepairedIDs bounds the ids that a repair leaves out, since each snapshot in the log lists them.
+const mostRepairedIDs = 10_000
 
 // ConfigError is a fault in a configuration, as opposed to a failure of the work.
 type ConfigError struct{ error }
@@ -77,6 +81,9 @@ func (r *RebuildConfig) checkFlags() error {
 	switch {
 	case r.RepairFrom.point.Kind == spec.StartAfter || r.RepairFrom.point.Kind == spec.StartLatest:
 		return errors.New("--repair-from takes earliest or a time")
+	case r.RepairFrom.point.Given() && len(r.Without) > mostRepairedIDs:
+		return fmt.Errorf("--without lists %d ids, and a repair takes at most %d: if so many are wrong, repair with another --id",
+			len(r.Without), mostRepairedIDs)
 	case r.From == "":
 		return nil
 	case r.From == r.Input:

@@ -29,6 +29,8 @@ type Counts struct {
 	Unsure int64 `json:"unsure"`
 	// Unexpected counts records in a destination that were not planned: repeats or, in the output, another writer's.
 	Unexpected int64 `json:"unexpected"`
+	// OverusedIDs counts the ids that this member has found overused. See [Copies].
+	OverusedIDs int64 `json:"overused_ids"`
 	// NoIDBy splits NoID by [dedup.NoID].
 	NoIDBy [dedup.NoIDReasons]int64 `json:"-"`
 }

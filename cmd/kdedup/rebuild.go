@@ -31,8 +31,8 @@ type rebuildCommand struct {
 
 	From          string         `placeholder:"TOPIC" help:"Replay this topic of delivered events instead of the output. Never the input."`
 	Start         pipeline.Start `placeholder:"WHERE" unshared:"" help:"Where to go on in the input if the group has no positions of its own: group:NAME (another deduplicator, stopped), earliest, latest or a time."`
-	Without       string         `placeholder:"FILE" env:"-" help:"Leave out the ids in this file, one a line, so that their events pass once more. A composite id is tab-separated, or a JSON array."`
-	RepairFrom    pipeline.Start `placeholder:"earliest|TIME" env:"-" help:"Make the next run read the input again from there, and deliver what a wrong --id dropped. The missing records arrive out of order, after those that followed them."`
+	Without       string         `placeholder:"FILE" env:"-" help:"Leave out the ids in this file, one a line, so that their events pass once more. With --repair-from, all their dropped records are delivered, and they are no ids from then on. A composite id is tab-separated, or a JSON array."`
+	RepairFrom    pipeline.Start `placeholder:"earliest|TIME" env:"-" help:"Make the next run read the input again from there, and deliver what was dropped for a wrong --id or an overused id. The missing records arrive out of order, after those that followed them."`
 	AcceptPartial bool           `env:"-" help:"Go on although the replayed topic no longer holds a whole window. Copies of the events that are gone will pass."`
 	NoID          string         `name:"no-id" placeholder:"forward" unshared:"" help:"Give forward to go on although no record of a sample has an id."`
 

@@ -73,6 +73,7 @@ func oddities(counts pipeline.Counts) (attrs []slog.Attr) {
 	for reason, count := range counts.NoIDBy {
 		add("no_id_"+dedup.NoID(reason).String(), count)
 	}
+	add("overused_ids", counts.OverusedIDs)
 	add("repaired", counts.Repaired)
 	add("late", counts.Late)
 	add("untimed", counts.Untimed)

@@ -22,6 +22,8 @@ type runCommand struct {
 	ruleFlags
 	NoID string `name:"no-id" placeholder:"forward|dead-letter|fail" help:"What becomes of a record with no id (default: forward, but a new group refuses an input in which it finds no id at all)."`
 
+	MaxCopies pipeline.Copies `placeholder:"N|unlimited" help:"How often an id may be dropped within the window, with payloads that keep differing, before its records are treated as having no id (default: 1000)."`
+
 	AllowKeyOrValueID bool   `help:"Accept an id of only the key or value on a compacted input, although a state that returns is then dropped."`
 	Duplicates        string `placeholder:"TOPIC" help:"Also write the dropped records here, with headers that name the kept copy."`
 	DeadLetter        string `placeholder:"TOPIC" help:"Write here the records that the output would refuse, instead of stopping, and those that --no-id sends."`
@@ -55,7 +57,7 @@ Examples:
 func (c *runCommand) config(log *slog.Logger) pipeline.Config {
 	return pipeline.Config{
 		Brokers: c.Brokers, Security: c.security(), Registry: c.registry(), Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
-		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), AllowKeyOrValueID: c.AllowKeyOrValueID,
+		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), MaxCopies: c.MaxCopies, AllowKeyOrValueID: c.AllowKeyOrValueID,
 		Duplicates: c.Duplicates, DeadLetter: c.DeadLetter,
 		Group: c.Group, Start: c.Start, Append: c.Append, Lanes: c.Lanes, Skip: c.Skip, UntilEnd: c.UntilEnd,
 		StateDir: c.StateDir, CheckpointInterval: c.CheckpointInterval, SessionTimeout: c.SessionTimeout, Memory: int(c.Memory),

@@ -62,6 +62,7 @@ func printStatus(out io.Writer, s *admin.Status) error {
 	fmt.Fprintf(table, "ids held\t%s\n", humanize.Comma(s.IDsHeld))
 	fmt.Fprintf(table, "window covered\t%s\n", covered)
 	fmt.Fprintf(table, "expiry waits for\t%s\n", holdingBack)
+	printOverused(table, s)
 	if len(s.Members) > 0 {
 		fmt.Fprintln(table, "\nMEMBER\tHOST\tLANES\tREPLAYING")
 	}
@@ -77,6 +78,21 @@ func printStatus(out io.Writer, s *admin.Status) error {
 		fmt.Fprintf(table, "%d\t%d\t%d\t%s\t%v\t%s\n", p.Partition, p.Lane, p.Position, lagRecords(p.Lag), seconds(p.Seconds), clock)
 	}
 	return table.Flush()
+}
+
+func printOverused(table io.Writer, s *admin.Status) {
+	const mostShown = 10
+	shown := s.Overused[:min(len(s.Overused), mostShown)]
+	for _, id := range shown {
+		first := ""
+		if id.First != "" {
+			first = ", first at " + id.First
+		}
+		fmt.Fprintf(table, "overused id\t%s%s: its records are treated as having no id\n", asText(strings.Join(id.ID, " ")), first)
+	}
+	if more := s.MoreOverused + len(s.Overused) - len(shown); more > 0 {
+		fmt.Fprintf(table, "overused ids\t%s more\n", humanize.Comma(int64(more)))
+	}
 }
 
 func seconds(count float64) time.Duration {

@@ -13,6 +13,7 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
@@ -172,10 +173,13 @@ func (in *inquiry) explainID(ctx context.Context) error {
 			lanes = append(lanes, in.definition.Owner(0, id))
 		}
 	}
+	isMeant := func(found dedup.ID) bool {
+		return slices.ContainsFunc(ids, func(id dedup.ID) bool { return bytes.Equal(id, found) })
+	}
 	var mu sync.Mutex
 	var kept []dedup.Event
 	surveys, err := in.search(ctx, lanes, func(e dedup.Event, tombstone bool) {
-		if !tombstone && slices.ContainsFunc(ids, func(id dedup.ID) bool { return bytes.Equal(id, e.ID) }) {
+		if !tombstone && isMeant(e.ID) {
 			mu.Lock()
 			defer mu.Unlock()
 			kept = addEntry(kept, e)
@@ -183,10 +187,14 @@ func (in *inquiry) explainID(ctx context.Context) error {
 		}
 	})
 	var forgotten int64
+	overused := slices.ContainsFunc(ids, in.definition.IsOverused)
 	for _, survey := range surveys {
+		overused = overused || slices.ContainsFunc(survey.Overused(), func(t overuse.Tally) bool { return isMeant(t.ID) })
 		forgotten, kept = max(forgotten, survey.Holding().Forgotten), slices.DeleteFunc(kept, survey.Retracted)
 	}
 	switch {
+	case overused:
+		in.conclude(NoID, "this id is overused: many different events have had it, so its records are treated as having no id", kept...)
 	case len(kept) > 0:
 		in.conclude(Kept, "the group remembers this id", kept...)
 	case forgotten > 0:

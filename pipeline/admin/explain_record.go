@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -54,6 +56,7 @@ func (in *inquiry) describe(ctx context.Context, r *batch.Record) (*subject, err
 	if err != nil {
 		return nil, err
 	}
+	reading.Disown(in.definition)
 	s := &subject{Reading: reading}
 	in.answer.Time = timeOf(r.Time)
 	if r.Key != nil {
@@ -74,6 +77,8 @@ type evidence struct {
 	// position is the offset below which the partition's verdicts are final.
 	position  int64
 	forgotten int64
+	// overused says that its id was treated as none.
+	overused bool
 	// setAside says that the subject's own verdict was taken back.
 	setAside bool
 	own      *dedup.Event
@@ -103,6 +108,9 @@ func (in *inquiry) gather(ctx context.Context, s *subject) (found evidence, err 
 		return found, err
 	}
 	found.weigh(s.Event, kept, surveys[owner].Retracted)
+	found.overused = slices.ContainsFunc(surveys[owner].Overused(), func(t overuse.Tally) bool {
+		return bytes.Equal(t.ID, s.ID) && t.Frees(s.Origin)
+	})
 	found.forgotten = surveys[owner].Holding().Forgotten
 	return found, nil
 }
@@ -143,6 +151,10 @@ func (found *evidence) weigh(subject dedup.Event, entries []dedup.Event, retract
 	}
 }
 
+func noIDReason(why dedup.NoID) string {
+	return fmt.Sprintf("it has no id (%v), so it was not compared, and went where --no-id says", why)
+}
+
 func (in *inquiry) explainRecord(ctx context.Context) error {
 	s, err := in.fetch(ctx)
 	if s == nil || err != nil {
@@ -160,6 +172,8 @@ func (in *inquiry) explainRecord(ctx context.Context) error {
 	switch {
 	case at.Offset >= found.position:
 		in.conclude(NotReadYet, fmt.Sprintf("the group has come to offset %d of this partition", found.position))
+	case found.overused:
+		in.conclude(NoID, noIDReason(dedup.NoIDOverused))
 	case found.own != nil:
 		in.conclude(Kept, "no kept copy was less than a window away", *found.own)
 	case at.Offset < max(d.Start[at.Partition], d.RepairUntil(at.Partition)):
@@ -167,7 +181,7 @@ func (in *inquiry) explainRecord(ctx context.Context) error {
 	case s.Tombstone:
 		in.conclude(Tombstone, "a tombstone is always forwarded, and resets its key")
 	case s.NoID != dedup.HasID:
-		in.conclude(NoID, fmt.Sprintf("it has no id (%v), so it was not compared, and went where --no-id says", s.NoID))
+		in.conclude(NoID, noIDReason(s.NoID))
 	case found.setAside:
 		in.conclude(NotHandled, "its verdict was taken back, since it was passed over by --skip, or refused by the output and dead-lettered")
 	case s.Time <= found.forgotten && found.forgotten > 0:

@@ -27,6 +27,11 @@ type Status struct {
 	// Repairing says that old input is still being read again.
 	Repairing bool `json:"repairing"`
 
+	// Overused lists the ids whose records are treated as having no id. A lane shows up to eight that it has found, and
+	// MoreOverused counts the rest.
+	Overused     []OverusedID `json:"overused_ids"`
+	MoreOverused int          `json:"more_overused_ids"`
+
 	Lag
 	// IDsHeld counts the ids and tombstones that the lanes remember.
 	IDsHeld int64 `json:"ids_held"`
@@ -137,16 +142,22 @@ func (g *Group) noteState(ctx context.Context, s *Status, d *spec.Definition, in
 		_, has := positions[index]
 		mirrored = mirrored && has
 	}
+	tallies, err := g.group.Tallies(ctx, d)
+	if err != nil {
+		return nil, err
+	}
 	if !mirrored {
 		logged, err := g.group.Logged(ctx, d.Lanes, true, progress)
 		if err != nil {
 			return nil, err
 		}
 		positions, holdings = logged.Sources.Positions(), logged.Holdings
+		tallies = map[int32]group.Tallies{0: {Overused: len(logged.Overused), Gravest: logged.Overused}}
 		if logged.Rebuilding {
 			s.State = Unfinished
 		}
 	}
+	s.Overused, s.MoreOverused = listOverused(d, tallies)
 	var all dedup.Holding
 	for _, h := range holdings {
 		all = all.Join(h)

@@ -46,7 +46,7 @@ type Answer struct {
 	Drops      []Drop
 }
 
-// Drop is a duplicate, and the kept record that made it one.
+// Drop is a duplicate, and the kept record that made it one. With [overuse.NoOriginal] it is a record whose id is overused.
 type Drop struct {
 	Offset   int64
 	Original dedup.Origin

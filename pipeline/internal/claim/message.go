@@ -2,6 +2,7 @@ package claim
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -18,6 +19,8 @@ const (
 	kindFirst  = 'F' // a claim with First set
 	kindAnswer = 'A'
 	kindProbe  = 'P'
+
+	payloadBytes = 2
 )
 
 // Message is a record of the inbox. At most one of Claim and Answer is set.
@@ -42,8 +45,12 @@ func (c Claim) Encode(incarnation int64) []byte {
 	if c.First {
 		kind = kindFirst
 	}
-	out := varint.Append(c.encode(kind, incarnation, 24*len(c.Events)), c.From-c.Delivered)
-	return dedup.AppendEvents(AppendSpans(out, c.From, c.Freed), c.Events)
+	out := varint.Append(c.encode(kind, incarnation, 26*len(c.Events)), c.From-c.Delivered)
+	out = varint.Append(AppendSpans(out, c.From, c.Freed), int64(payloadBytes*len(c.Events)))
+	for i := range c.Events {
+		out = binary.LittleEndian.AppendUint16(out, c.Events[i].Payload)
+	}
+	return dedup.AppendEvents(out, c.Events)
 }
 
 // Encode returns the answer as a record of the inbox.
@@ -88,16 +95,22 @@ func (c *Claim) read(r *varint.Reader, scratch []dedup.Event) (sound bool) {
 	if c.Freed, sound = ReadSpans(r, c.Span); !sound {
 		return false
 	}
+	payloads := r.Bytes()
 	var err error
 	c.Events, err = dedup.ParseEvents(scratch[:0], r.Rest)
+	if err != nil || len(payloads) != payloadBytes*len(c.Events) {
+		return false
+	}
 	from := c.From
-	for _, e := range c.Events {
+	for i := range c.Events {
+		e := &c.Events[i]
+		e.Payload = binary.LittleEndian.Uint16(payloads[payloadBytes*i:])
 		if e.Withdrawn || e.Origin.Partition != c.Source || e.Origin.Offset < from || e.Origin.Offset >= c.To {
 			return false
 		}
 		from = e.Origin.Offset + 1
 	}
-	return err == nil
+	return true
 }
 
 // AppendSpans appends a set of offsets, none of which lies below from.

@@ -13,7 +13,10 @@ import (
 )
 
 func event(id string, offset int64) dedup.Event {
-	return dedup.Event{ID: dedup.AppendID(nil, []byte(id)), Time: 1000 + offset, Origin: dedup.Origin{Partition: 3, Offset: offset}}
+	return dedup.Event{
+		ID: dedup.AppendID(nil, []byte(id)), Time: 1000 + offset, Origin: dedup.Origin{Partition: 3, Offset: offset},
+		Payload: uint16(offset),
+	}
 }
 
 func span(from, to int64) spec.Span { return spec.Span{From: from, To: to} }
@@ -28,10 +31,10 @@ var (
 // Members of different releases meet during an upgrade, so the bytes are pinned.
 func TestMessagesKeepTheirForm(t *testing.T) {
 	for pinned, want := range map[string]Message{
-		"6b6902430a020604143c0600ee0206e40f140178ea032a2a027979": {Incarnation: 5, Claim: &sampleClaim},
-		"6b6902460a020604143c000404043202":                       {Incarnation: 5, Claim: &sampleFirst},
-		"6b6902410a020604143c880e022a042f":                       {Incarnation: 5, Answer: &sampleAnswer},
-		"6b690250":                                               {},
+		"6b6902430a020604143c0600080a001f00ee0206e40f140178ea032a2a027979": {Incarnation: 5, Claim: &sampleClaim},
+		"6b6902460a020604143c00040404320200":                               {Incarnation: 5, Claim: &sampleFirst},
+		"6b6902410a020604143c880e022a042f":                                 {Incarnation: 5, Answer: &sampleAnswer},
+		"6b690250":                                                         {},
 	} {
 		value, _ := hex.DecodeString(pinned)
 		if got, err := Parse(value, nil); err != nil || !reflect.DeepEqual(got, want) {

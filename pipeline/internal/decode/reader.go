@@ -9,6 +9,7 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
 // Reader says what a record is to the deduplicator. It is for one goroutine.
@@ -43,6 +44,13 @@ func (r Reader) Read(ids dedup.ID, partition int32, record *batch.Record) (Readi
 	}
 	reading.ID = grown[len(ids):]
 	return reading, grown, nil
+}
+
+// Disown takes away an id that the group's definition lists as overused.
+func (reading *Reading) Disown(d *spec.Definition) {
+	if len(d.Overused) > 0 && d.IsOverused(reading.ID) {
+		reading.ID, reading.NoID = nil, dedup.NoIDOverused
+	}
 }
 
 // NameByContent gives a record that has no id one that is made of all that a copy keeps of it.

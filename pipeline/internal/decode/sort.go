@@ -6,6 +6,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -112,18 +113,18 @@ func (d *Decoder) checkRefused(r *batch.Record, record *Record, limits *spec.Lim
 }
 
 func (d *Decoder) sortEvent(st *Stretch, r *batch.Record, record *Record) error {
-	policy, repairing := d.rules.Job.NoID, r.Offset < d.repairUntil
+	job, repairing := d.rules.Job, r.Offset < d.repairUntil
 	reading, ids, err := d.reader.Read(st.ids, d.source.Number, r)
-	lacksID := reading.NoID != dedup.HasID
-	if err == nil && lacksID && policy == spec.NoIDFail && !repairing {
-		err = fmt.Errorf("it has no id (%v), and --no-id is fail", reading.NoID)
-	}
 	if err != nil {
-		return fmt.Errorf("stopped at offset %d of %s: %w\nto go on without this record, pass --skip %v", r.Offset,
-			d.rules.Job.Source(d.source.Number), err, spec.Skip{Partition: d.source.Number, From: r.Offset, To: r.Offset})
+		return job.Stopped(d.source.Number, r.Offset, err)
 	}
-	if lacksID && policy == spec.NoIDDeadLetter {
-		record.Fate, record.Reason = spec.DeadLetter, "no_id_"+reading.NoID.String()
+	reading.Disown(d.rules.Definition)
+	lacksID := reading.NoID != dedup.HasID
+	if lacksID {
+		record.Fate, record.Reason, err = job.NoID.Fate(reading.NoID)
+	}
+	if err != nil && !repairing {
+		return job.Stopped(d.source.Number, r.Offset, err)
 	}
 	switch {
 	case reading.Tombstone:
@@ -133,10 +134,10 @@ func (d *Decoder) sortEvent(st *Stretch, r *batch.Record, record *Record) error 
 	case lacksID && repairing: // it is dropped if the output holds it
 		ids = reading.NameByContent(ids, r)
 	case lacksID:
-		st.Counts.NoID++
-		st.Counts.NoIDBy[reading.NoID]++
+		st.Counts.CountNoID(reading.NoID)
 		return nil
 	}
+	reading.Payload = overuse.Digest(r.Value)
 	owner := d.rules.Definition.Owner(d.source.Number, reading.ID)
 	st.ids, record.Lane = ids, int16(owner)
 	st.Events[owner] = append(st.Events[owner], reading.Event)

@@ -103,6 +103,18 @@ func (st *Stretch) Recycle() {
 	spareStretches.Put(st)
 }
 
+// Cut ends the stretch in front of an offset, and returns the records that it has lost. Its events stay as they are.
+func (st *Stretch) Cut(offset int64) (lost []Record) {
+	count := st.Index(offset)
+	st.To, st.Records, lost = offset, st.Records[:count], st.Records[count:]
+	for i := range lost {
+		if lost[i].Tombstone {
+			st.Counts.Tombstones--
+		}
+	}
+	return lost
+}
+
 // Index returns how many of the records lie below an offset.
 func (st *Stretch) Index(offset int64) int {
 	if len(st.Records) == 0 {

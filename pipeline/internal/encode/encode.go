@@ -2,7 +2,6 @@
 package encode
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
@@ -58,10 +57,5 @@ func (l *Load) annotate(dst []byte, r *decode.Record) []byte {
 	if r.Fate == spec.DeadLetter {
 		return batch.AppendWithHeaders(dst, r.Body, append(headers, spec.ReasonHeader, r.Reason)...)
 	}
-	kept, adopted := spec.Delivered(r.Original)
-	place := fmt.Sprintf("%d:%d", kept.Partition, kept.Offset)
-	if adopted {
-		place = "output:" + place
-	}
-	return batch.AppendWithHeaders(dst, r.Body, append(headers, spec.ReasonHeader, "duplicate", spec.KeptHeader, place)...)
+	return batch.AppendWithHeaders(dst, r.Body, append(headers, spec.ReasonHeader, "duplicate", spec.KeptHeader, spec.Place(r.Original))...)
 }

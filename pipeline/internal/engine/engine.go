@@ -18,6 +18,7 @@ import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -31,6 +32,8 @@ type Config struct {
 	Limits     spec.Limits
 	// Lettered, if set, reports whether a record that a repair reads again is among the dead letters already.
 	Lettered func(dedup.Origin) bool
+	// Board is shared by the lanes that can hear of each other. It may be nil.
+	Board *overuse.Board
 	// Legacy is that of this process's last engine on the lane, or nil.
 	Legacy *Legacy
 }
@@ -100,6 +103,7 @@ func (e *Engine) start(l *lane.Lane) error {
 		e.commits.wantWrite() // which makes it version 2
 	}
 	e.step.ask(Ready{Positions: e.commits.positions, Founded: e.takeover.founded})
+	beginCounting(e.config, e.step, e.commits)
 	for number := e.config.Lane; number < e.config.Partitions; number += e.config.Definition.Lanes {
 		e.sources = append(e.sources, newSource(e.config, e.step, e.commits, number, e.takeover.barrier))
 	}
@@ -163,15 +167,16 @@ func (e *Engine) answer(c claim.Claim) error {
 	if e.draining || c.Lane != e.config.Lane {
 		return nil
 	}
-	answer, err := decide(e.config, e.step, e.commits.lane, c)
+	answer, err := decide(e.config, e.step, e.commits, c)
 	if answer != nil {
 		e.commits.after(func() { e.step.ask(Tell{*answer}) })
 	}
 	return err
 }
 
-func decide(config *Config, step *step, l *lane.Lane, c claim.Claim) (*claim.Answer, error) {
-	answer, decision, err := l.Decide(c)
+func decide(config *Config, step *step, commits *committer, c claim.Claim) (*claim.Answer, error) {
+	answer, decision, err := commits.lane.Decide(c)
+	reportOverused(config, step, commits)
 	if decision.Revived && config.Definition.Window != dedup.Forever {
 		step.warnOften("a copy is kept in place of an original that was set aside; a later copy that was kept already "+
 			"may be less than a window from it", partition(c.Source))

@@ -34,7 +34,7 @@ func (d *delivery) sent(e Sent) {
 		s.suspects = p.count
 		d.reload(s)
 	case e.Outcome == Rejected:
-		at := spec.Skip{Partition: d.plan.source, From: p.last, To: p.last}
+		at := spec.SkipOf(d.plan.source, spec.Span{From: p.last, To: p.last + 1})
 		reason := fmt.Sprintf("topic %q refuses the record %v: %v", planned.Topic.Name, at, e.Cause)
 		s.setback = &amendment{reason: reason, refusal: e.Cause, topic: planned.Topic.Name, offset: p.last}
 	case e.Outcome == OutOfOrder:
@@ -42,6 +42,9 @@ func (d *delivery) sent(e Sent) {
 	}
 	s.mustLook = true
 }
+
+// unquiet reports whether an old request may still arrive.
+func (d *delivery) unquiet() bool { return d.step.now.Before(d.quiet) }
 
 // doubt allows for a request that is given up now, and may still arrive.
 func (d *delivery) doubt(issued, now time.Time) {
@@ -51,7 +54,7 @@ func (d *delivery) doubt(issued, now time.Time) {
 // logQuiet lets a successor know whether it must wait although the plan is finished. An old record that it sent at once
 // could make the broker forget the producer, and so take a request that is still on its way.
 func (d *delivery) logQuiet() {
-	if unquiet := d.step.now.Before(d.quiet); unquiet != d.plan.Unquiet {
+	if unquiet := d.unquiet(); unquiet != d.plan.Unquiet {
 		d.plan.book.SetUnquiet(d.plan.source, unquiet)
 		d.commits.want()
 	}
@@ -67,12 +70,12 @@ func (d *delivery) reload(s *stream) {
 // mayBeForgotten reports whether a stream must wait until it is quiet. A broker that knows the producer refuses
 // whichever of a stale batch and its repeat comes second. One that has forgotten it takes both.
 func (d *delivery) mayBeForgotten(s *stream) bool {
-	return d.step.now.Before(d.quiet) && d.plan.Forgettable(s.index, d.step.now)
+	return d.unquiet() && d.plan.Forgettable(s.index, d.step.now)
 }
 
 func (d *delivery) look(s *stream) {
 	planned := &d.plan.Streams[s.index]
-	s.looking, s.mustLook, s.certain = true, false, !d.step.now.Before(d.quiet)
+	s.looking, s.mustLook, s.certain = true, false, !d.unquiet()
 	d.step.ask(Look{Source: d.plan.source, Target: planned.Target, From: planned.Offset})
 }
 
@@ -122,7 +125,7 @@ func (d *delivery) known() bool {
 
 // settle reports whether it is certain which records have arrived and that no more will, and works towards that.
 func (d *delivery) settle() bool {
-	if d.step.now.Before(d.quiet) || slices.ContainsFunc(d.streams, (*stream).busy) {
+	if d.unquiet() || slices.ContainsFunc(d.streams, (*stream).busy) {
 		return false
 	}
 	settled := true
@@ -138,7 +141,7 @@ func (d *delivery) settle() bool {
 // awaitsQuiet reports whether nothing more can be sent before it is quiet.
 func (d *delivery) awaitsQuiet() bool {
 	working := func(s *stream) bool { return s.busy() || (s.pending > 0 && d.amendment == nil && !d.mayBeForgotten(s)) }
-	return d.step.now.Before(d.quiet) && !slices.ContainsFunc(d.streams, working)
+	return d.unquiet() && !slices.ContainsFunc(d.streams, working)
 }
 
 // noteImplied notes the output's records that lie before a delivered record of a side topic, which has waited for them.

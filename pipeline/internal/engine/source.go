@@ -164,7 +164,7 @@ func (s *source) checkDeadLetters(letters, skipped spec.Spans) error {
 // as the plan, so that no id there is in use without a plan that says by which record.
 func (s *source) planAll() error {
 	s.verdicts.claim()
-	for st := s.verdicts.ready(); st != nil; st = s.verdicts.ready() {
+	for st := s.verdicts.ready(); st != nil && s.fault == nil; st = s.verdicts.ready() {
 		if s.delivery.heldBytes >= planAhead || !s.delivery.openFor(st) {
 			return nil
 		}

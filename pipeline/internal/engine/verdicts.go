@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -46,6 +48,8 @@ type unplanned struct {
 	*decode.Stretch
 	end   spec.Position
 	freed spec.Spans
+	// overused lists the offsets whose ids the lanes have found to be so.
+	overused []int64
 	// blocked says that it has records whose setting aside has not counted yet. An account assumes that every attempt
 	// asks the same about an offset, so no claim may pass over those before every successor is bound to do the same.
 	blocked bool
@@ -167,29 +171,55 @@ func (v *verdicts) settle() (spec.Position, error) {
 	for index, asker := range v.askers {
 		if asker != nil {
 			drops, lateBefore := asker.Take(u.To)
-			v.judge(u.Stretch, u.Events[index], drops, max(lateBefore, ownLateBefore))
+			v.judge(u, u.Events[index], drops, max(lateBefore, ownLateBefore))
 		}
 	}
 	if events := u.Events[v.config.Lane]; len(events) > 0 || len(u.freed) > 0 {
 		question := claim.Question{Lane: v.config.Lane, Source: v.plan.source, Attempt: v.attempt, Span: u.Span}
 		own := claim.Claim{Question: question, First: true, Delivered: v.delivered(), Events: events, Freed: u.freed}
-		answer, err := decide(v.config, v.step, v.commits.lane, own)
+		answer, err := decide(v.config, v.step, v.commits, own)
 		if answer == nil {
 			return u.end, cmp.Or(err, errors.New("a lane's account of its own source is ahead of that source"))
 		}
-		v.judge(u.Stretch, events, answer.Drops, ownLateBefore)
+		v.judge(u, events, answer.Drops, ownLateBefore)
 	}
+	v.treatOverused(u)
 	return u.end, v.tombstones.store(u.Stretch, u.end.Latest)
 }
 
 // judge marks a lane's drops among the records, and counts the lane's kept events that are late.
-func (v *verdicts) judge(st *decode.Stretch, events []dedup.Event, drops []claim.Drop, lateBefore int64) {
+func (v *verdicts) judge(u *unplanned, events []dedup.Event, drops []claim.Drop, lateBefore int64) {
 	for _, drop := range drops {
-		if r := st.At(drop.Offset); r != nil && r.Lane != decode.NoLane {
-			r.Fate, r.Reason, r.Original = spec.Drop, "", drop.Original
+		r := u.At(drop.Offset)
+		if r == nil || r.Lane == decode.NoLane {
+			continue
+		}
+		r.Fate, r.Reason, r.Original = spec.Drop, "", drop.Original
+		if drop.Original == overuse.NoOriginal {
+			u.overused = append(u.overused, drop.Offset)
 		}
 	}
-	v.timeline.countLate(st, events, lateBefore, v.step.now)
+	v.timeline.countLate(u.Stretch, events, lateBefore, v.step.now)
+}
+
+// treatOverused gives the records whose ids are overused the fate of those with no id.
+func (v *verdicts) treatOverused(u *unplanned) {
+	if len(u.overused) == 0 {
+		return
+	}
+	job := v.config.Job
+	fate, reason, err := job.NoID.Fate(dedup.NoIDOverused)
+	if err != nil {
+		first := slices.Min(u.overused)
+		u.Fault, u.end.Next = job.Stopped(v.plan.source, first, err), first
+		u.Cut(first)
+		return
+	}
+	for _, offset := range u.overused {
+		r := u.At(offset)
+		r.Fate, r.Reason, r.Original = fate, reason, dedup.Origin{}
+		u.Counts.CountNoID(dedup.NoIDOverused)
+	}
 }
 
 // abandon gives back the stretches of an attempt that has ended.

@@ -3,6 +3,7 @@ package group
 import (
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -14,6 +15,8 @@ type Logged struct {
 	Rebuilding bool
 	Sources    plan.Table
 	Holdings   map[int32]dedup.Holding // by lane, if the ids were counted
+	// Overused lists the ids that the lanes have found overused. In partition scope several lanes may list one.
+	Overused []overuse.Tally
 	// Complete says that no lane's log is missing, so that a source which is not in Sources has never been read.
 	Complete bool
 }
@@ -66,6 +69,7 @@ func (l *Logged) addLane(index int32, survey *lane.Survey) {
 	l.addSources(index, sources)
 	l.Rebuilding = l.Rebuilding || survey.Rebuilding()
 	l.Holdings[index] = survey.Holding()
+	l.Overused = append(l.Overused, survey.Overused()...)
 }
 
 // addSources takes a lane's own sources from a table.

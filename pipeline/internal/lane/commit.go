@@ -38,9 +38,9 @@ func (l *Lane) Prepare(clocks dedup.Clocks) (change Change, err error) {
 }
 
 func (l *Lane) entries(stored dedup.Change) []byte {
-	w, plans := l.work, l.work.plans.Take()
+	w, plans, tallies := l.work, l.work.plans.Take(), l.work.copies.Take()
 	accounts := w.accounts.appendChanges(nil, w.logged)
-	size := len(plans) + len(accounts) + 32
+	size := len(plans) + len(accounts) + len(tallies) + 32
 	for _, ids := range stored.IDs {
 		size += len(ids) + 8
 	}
@@ -54,12 +54,13 @@ func (l *Lane) entries(stored dedup.Change) []byte {
 		add(entryJournal, ids)
 	}
 	if stored.Begin != nil { // the log may one day start here
-		s := snapshot{l.definition, l.store.Stats().Newest, stored.Begin, l.committed.Rebuilding, w.plans.Table, w.accounts}
+		s := snapshot{l.definition, l.store.Stats().Newest, stored.Begin, l.committed.Rebuilding, w.plans.Table, w.accounts, w.copies.Table()}
 		entries = s.appendTo(entries)
 	} else {
 		add(entryPlans, plans)
 		add(entryAccounts, accounts)
 		add(entryPassed, w.accounts.appendPassed(nil, w.logged))
+		add(entryTallies, tallies)
 	}
 	add(entryJournal, stored.Expire)
 	if w.rebuilt {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/varint"
@@ -17,6 +18,7 @@ const (
 	entryPlans      = 'D'
 	entryAccounts   = 'V'
 	entryPassed     = 'Q' // follows the accounts that it adds to
+	entryTallies    = 'T'
 	entryRebuilding = 'X' // ends an incarnation
 	entryRebuilt    = 'R' // ends a rebuild
 )
@@ -47,6 +49,7 @@ type snapshot struct {
 	Rebuilding bool            `json:"rebuilding,omitempty"`
 	Sources    plan.Table      `json:"sources,omitempty"`
 	Accounts   accounts        `json:"accounts,omitempty"`
+	Tallies    overuse.Table   `json:"tallies,omitempty"`
 }
 
 func (s *snapshot) appendTo(dst []byte) []byte {

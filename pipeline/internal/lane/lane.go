@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -100,6 +101,13 @@ func (l *Lane) Positions() map[int32]spec.Position {
 		}
 	}
 	return positions
+}
+
+// Tallies is [overuse.Table.Select], of those that are committed.
+func (l *Lane) Tallies(count int64) []overuse.Tally {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.committed.Tallies.Select(count)
 }
 
 // use runs f with the lock held. An error from it breaks the lane, since the store may then be half changed.

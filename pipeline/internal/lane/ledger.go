@@ -4,20 +4,24 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 )
 
 // ledger is what a lane's commits add up to, apart from its ids.
 type ledger struct {
-	Sources  plan.Table `json:"sources"`
-	Accounts accounts   `json:"accounts"`
+	Sources  plan.Table    `json:"sources"`
+	Accounts accounts      `json:"accounts"`
+	Tallies  overuse.Table `json:"tallies,omitempty"`
 	// Rebuilding says that a rebuild has begun and not ended, so that the lane must decide nothing.
 	Rebuilding bool `json:"rebuilding,omitempty"`
 	// Upgraded says that a commit of version 2 has counted. Records of version 1 that follow it are void.
 	Upgraded bool `json:"upgraded,omitempty"`
 }
 
-func newLedger() ledger { return ledger{Sources: plan.Table{}, Accounts: accounts{}} }
+func newLedger() ledger {
+	return ledger{Sources: plan.Table{}, Accounts: accounts{}, Tallies: overuse.Table{}}
+}
 
 // reader is the part of reading a log in which a [Lane] and a [Survey] differ.
 type reader interface {
@@ -63,6 +67,7 @@ func (l *ledger) applySnapshot(c *commit, body []byte, r reader) error {
 		*l = newLedger()
 		maps.Copy(l.Sources, s.Sources)
 		maps.Copy(l.Accounts, s.Accounts)
+		maps.Copy(l.Tallies, s.Tallies)
 	}
 	l.Rebuilding = s.Rebuilding
 	if s.Begin == nil {
@@ -79,6 +84,8 @@ func (l *ledger) applyEntry(kind byte, body []byte) error {
 		return l.Accounts.applyChanges(body)
 	case entryPassed:
 		return l.Accounts.applyPassed(body)
+	case entryTallies:
+		return l.Tallies.Apply(body)
 	case entryOldPositions:
 		return applyOldPositions(body, l.Sources)
 	case entryOldAccounts:

@@ -2,6 +2,7 @@ package lane
 
 import (
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -42,6 +43,9 @@ func (s *Survey) Undecided() map[int32]int64 {
 	}
 	return offsets
 }
+
+// Overused returns the ids that the lane has found overused.
+func (s *Survey) Overused() []overuse.Tally { return s.ledger.Tallies.Overused() }
 
 // Rebuilding reports whether a rebuild has begun and not ended.
 func (s *Survey) Rebuilding() bool { return s.ledger.Rebuilding }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 )
 
@@ -12,6 +13,7 @@ import (
 type work struct {
 	plans    plan.Book
 	accounts accounts
+	copies   *overuse.Counter
 
 	// Since the last Prepare:
 	logged  map[int32]logged // for each account that was used
@@ -22,7 +24,10 @@ type work struct {
 
 func (l *Lane) working() *work {
 	if l.work == nil {
-		l.work = &work{plans: plan.Book{Table: l.committed.Sources.Clone()}, accounts: accounts{}, logged: map[int32]logged{}}
+		l.work = &work{
+			plans: plan.Book{Table: l.committed.Sources.Clone()}, accounts: accounts{}, logged: map[int32]logged{},
+			copies: overuse.NewCounter(l.committed.Tallies),
+		}
 		for source, account := range l.committed.Accounts {
 			l.work.accounts[source] = account.Clone()
 		}
@@ -38,6 +43,27 @@ func (l *Lane) Plans() *plan.Book {
 	return &l.working().plans
 }
 
+// Copies returns what reviews the lane's verdicts for overused ids. It is for the same goroutine as the plans, and as long.
+func (l *Lane) Copies() *overuse.Counter {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.working().copies
+}
+
+// reviewed is a store whose verdicts are reviewed.
+type reviewed struct {
+	*dedup.Store
+	copies *overuse.Counter
+}
+
+func (r reviewed) Decide(events []dedup.Event, verdicts []dedup.Verdict) error {
+	if err := r.Store.Decide(events, verdicts); err != nil {
+		return err
+	}
+	r.copies.Review(events, verdicts)
+	return nil
+}
+
 // Decide decides a claim, unless its account does not admit it. The answer is true once the next commit has counted.
 func (l *Lane) Decide(c claim.Claim) (answer *claim.Answer, decision claim.Decision, err error) {
 	err = l.use(func() (err error) {
@@ -51,7 +77,7 @@ func (l *Lane) Decide(c claim.Claim) (answer *claim.Answer, decision claim.Decis
 			was = logged{floor: account.Floor, undecided: account.Undecided, changed: account.Undecided}
 		}
 		w.verdicts = slices.Grow(w.verdicts[:0], len(c.Events))[:len(c.Events)]
-		decision, err = account.Decide(c, l.store, w.verdicts)
+		decision, err = account.Decide(c, reviewed{l.store, w.copies}, w.verdicts)
 		if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -25,6 +26,7 @@ type mirror struct {
 	definition *spec.Definition
 	shown      map[int32]spec.Position // at the start of the term
 	wake       chan struct{}
+	tallies    *tallies
 	flushing   chan struct{} // held during a commit, so that an older one does not follow a newer
 
 	mu        sync.Mutex
@@ -36,7 +38,7 @@ type mirror struct {
 func newMirror(env Env, self wire.Member, d *spec.Definition, shown map[int32]spec.Position) *mirror {
 	return &mirror{
 		env: env, self: self, definition: d, shown: shown, wake: make(chan struct{}, 1), flushing: make(chan struct{}, 1),
-		positions: map[int32]spec.Position{}, unsent: map[wire.Partition]wire.Committed{},
+		tallies: newTallies(env.group(), d), positions: map[int32]spec.Position{}, unsent: map[wire.Partition]wire.Committed{},
 	}
 }
 
@@ -58,10 +60,11 @@ func (m *mirror) set(source int32, at spec.Position) {
 	pool.Signal(m.wake)
 }
 
-func (m *mirror) note(lane int32, c *engine.Committed) {
+func (m *mirror) note(l *lane.Lane, c *engine.Committed) {
 	if c.Logged.Empty() {
 		return
 	}
+	holding := group.DescribeHolding(m.definition.Incarnation, c.Holding) + m.tallies.describe(l)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for source, at := range c.Positions {
@@ -69,8 +72,7 @@ func (m *mirror) note(lane int32, c *engine.Committed) {
 			m.set(source, at)
 		}
 	}
-	holding := group.DescribeHolding(m.definition.Incarnation, c.Holding)
-	m.unsent[wire.Partition{Topic: m.env.Job.LogTopic(), Index: lane}] = wire.Committed{Offset: c.Logged.To, Metadata: holding}
+	m.unsent[wire.Partition{Topic: m.env.Job.LogTopic(), Index: l.Index()}] = wire.Committed{Offset: c.Logged.To, Metadata: holding}
 	pool.Signal(m.wake)
 }
 
@@ -86,6 +88,9 @@ func (m *mirror) own() map[int32]spec.Position {
 func (m *mirror) read(ctx context.Context, sources []int32) (map[int32]spec.Position, error) {
 	shown, err := m.env.group().Mirrored(ctx, m.env.Job.Input, sources, m.definition.Incarnation, false)
 	if err != nil {
+		return nil, err
+	}
+	if err := m.tallies.hear(ctx); err != nil {
 		return nil, err
 	}
 	m.mu.Lock()

@@ -66,6 +66,7 @@ func newRunner(config engine.Config, s *services, founder bool) *runner {
 		index: config.Lane, definition: config.Definition, services: s, founder: founder,
 		mailbox: mailbox{pool.NewQueue[news]()}, ready: make(chan struct{}), finished: make(chan struct{}),
 	}
+	config.Board = s.mirror.tallies.boardFor(config.Lane)
 	r.engine, r.first = engine.New(config)
 	return r
 }
@@ -205,7 +206,7 @@ func (r *runner) carryOut(requests []engine.Request) {
 			s.outputs.look(q, r.mailbox)
 		case engine.Committed:
 			s.meter.noteCommit(r.index, &q)
-			s.mirror.note(r.index, &q)
+			s.mirror.note(r.lane.Load(), &q)
 		case engine.Notice:
 			s.notices.show(q)
 		case engine.Stop:

@@ -125,6 +125,11 @@ func (a *adoption) adoptChunk(ctx context.Context, chunk wire.Chunk) error {
 		}
 		t.records++
 		t.latest = max(t.latest, min(reading.Time, ahead))
+		leftOut := a.leavesOut(reading.ID)
+		if leftOut {
+			t.leftOut++
+		}
+		reading.Disown(a.definition)
 		switch {
 		case reading.Tombstone && record.Key != nil:
 			return a.lanes[a.definition.Home(chunk.Partition)].tombstone(ctx, record.Key, reading.Origin, t.latest)
@@ -132,8 +137,7 @@ func (a *adoption) adoptChunk(ctx context.Context, chunk wire.Chunk) error {
 			return nil
 		case reading.ID == nil:
 			ids = reading.NameByContent(ids, record)
-		case a.leavesOut(reading.ID):
-			t.leftOut++
+		case leftOut:
 			return nil
 		default:
 			t.ids++

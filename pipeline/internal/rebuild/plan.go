@@ -23,6 +23,7 @@ type rebuildPlan struct {
 
 func (r *rebuild) plan(ctx context.Context, old group.Logged) (*rebuildPlan, error) {
 	before := old.Definition
+	overused := r.options.Without.overused(old, r.options.RepairFrom.Given())
 	sameInput := before == nil || before.Input == r.wanted.Input
 	if !sameInput {
 		old = group.Logged{Sources: plan.Table{}}
@@ -36,6 +37,7 @@ func (r *rebuild) plan(ctx context.Context, old group.Logged) (*rebuildPlan, err
 	}
 	p := new(rebuildPlan)
 	p.definition, p.sources = Succeed(r.wanted, old.Definition, old.Sources, repairFrom)
+	p.definition.Overused = overused
 	p.replay, err = r.planReplay(ctx, p.definition, p.sources)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,28 @@ func Succeed(wanted spec.Definition, old *spec.Definition, settled plan.Table, r
 		sources[source] = heir
 		d.Start[source] = max(heir.Reached.Next, heir.Sent) // below Sent, the old incarnation's verdicts stand
 	}
+	d.Repaired = repaired(old, d.Repair)
 	return d, sources
+}
+
+// repaired returns [spec.Definition.Repaired].
+func repaired(old *spec.Definition, repair *spec.Repair) map[int32]int64 {
+	below := map[int32]int64{}
+	if old != nil {
+		maps.Copy(below, old.Repaired)
+	}
+	raise := func(r *spec.Repair) {
+		for source, until := range r.Until {
+			below[source] = max(below[source], until)
+		}
+	}
+	if old != nil && old.Repair != nil { // version 1 has no Repaired
+		raise(old.Repair)
+	}
+	if repair != nil {
+		raise(repair)
+	}
+	return below
 }
 
 func repairOf(d, old *spec.Definition, settled plan.Table, asked bool) *spec.Repair {

@@ -3,8 +3,11 @@ package rebuild
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 )
 
@@ -31,6 +34,25 @@ func ParseWithout(entries []string, rule *identity.Rule) (Without, error) {
 		}
 	}
 	return w, nil
+}
+
+// overused returns the ids that are no ids in the next incarnation. Those that the group has found overused stay so.
+// A repair adds the listed ones, which is how it delivers all their records; any other rebuild forgets them.
+func (w Without) overused(old group.Logged, repair bool) (ids []dedup.ID) {
+	if old.Definition != nil {
+		ids = slices.Clone(old.Definition.Overused)
+	}
+	for _, tally := range old.Overused {
+		ids = append(ids, tally.ID)
+	}
+	ids = slices.DeleteFunc(ids, func(id dedup.ID) bool { return w.meaning[string(id)] != nil })
+	if repair {
+		for id := range w.meaning {
+			ids = append(ids, dedup.ID(id))
+		}
+	}
+	slices.SortFunc(ids, slices.Compare)
+	return slices.CompactFunc(ids, slices.Equal)
 }
 
 func splitParts(entry string, count int) (parts []string) {

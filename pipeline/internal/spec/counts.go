@@ -6,8 +6,14 @@ import "github.com/kdedup/kdedup/dedup"
 type Counts struct {
 	Read, Kept, Dropped, DeadLettered, Skipped int64
 	NoID, Late, Untimed, Tombstones, Repaired  int64
-	Unsure, Unexpected                         int64
+	Unsure, Unexpected, OverusedIDs            int64
 	NoIDBy                                     [dedup.NoIDReasons]int64
+}
+
+// CountNoID counts a record with no id.
+func (c *Counts) CountNoID(why dedup.NoID) {
+	c.NoID++
+	c.NoIDBy[why]++
 }
 
 // Add adds to each count.
@@ -24,6 +30,7 @@ func (c *Counts) Add(more *Counts) {
 	c.Repaired += more.Repaired
 	c.Unsure += more.Unsure
 	c.Unexpected += more.Unexpected
+	c.OverusedIDs += more.OverusedIDs
 	for reason, count := range more.NoIDBy {
 		c.NoIDBy[reason] += count
 	}

@@ -5,6 +5,7 @@
 package spec
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -34,6 +35,10 @@ type Definition struct {
 	Start map[int32]int64 `json:"start,omitempty"`
 	// Repair is set if the incarnation begins by reading old input again.
 	Repair *Repair `json:"repair,omitempty"`
+	// Repaired holds the input offsets below which a repair, of this incarnation or an earlier one, may have appended records.
+	Repaired map[int32]int64 `json:"repaired,omitempty"`
+	// Overused lists, in order, the ids that are no ids from the incarnation's start. Its lanes may find more.
+	Overused []dedup.ID `json:"overused,omitempty"`
 }
 
 // Repair describes the run whose mistakes an incarnation makes good.
@@ -42,6 +47,12 @@ type Repair struct {
 	ID []string `json:"id,omitempty"`
 	// Until holds the offsets that it had reached.
 	Until map[int32]int64 `json:"until"`
+}
+
+// IsOverused reports whether an id is in Overused.
+func (d *Definition) IsOverused(id dedup.ID) bool {
+	_, found := slices.BinarySearchFunc(d.Overused, id, slices.Compare)
+	return found
 }
 
 // RepairUntil returns the offset below which a partition is being read again, or zero.
@@ -78,6 +89,16 @@ func Delivered(origin dedup.Origin) (_ dedup.Origin, adopted bool) {
 		origin.Offset -= adoptedBase
 	}
 	return origin, adopted
+}
+
+// Place spells an origin as PARTITION:OFFSET, with "output:" in front if a rebuild found the record there.
+func Place(origin dedup.Origin) string {
+	at, adopted := Delivered(origin)
+	place := fmt.Sprintf("%d:%d", at.Partition, at.Offset)
+	if adopted {
+		return "output:" + place
+	}
+	return place
 }
 
 // Topic names a topic, and tells it from others that have had the name.

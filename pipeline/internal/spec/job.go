@@ -3,6 +3,8 @@ package spec
 import (
 	"fmt"
 	"time"
+
+	"github.com/kdedup/kdedup/dedup"
 )
 
 // MaxLanes is the most that a group can have.
@@ -17,6 +19,7 @@ type Job struct {
 	Window            time.Duration
 	Scope             string // "topic", "partition", or empty for the input's default
 	NoID              NoIDPolicy
+	MaxCopies         int64 // zero if there is no limit
 	AllowKeyOrValueID bool
 
 	Lanes    int // zero for the default
@@ -40,6 +43,18 @@ const (
 	NoIDDeadLetter NoIDPolicy = "dead-letter"
 	NoIDFail       NoIDPolicy = "fail"
 )
+
+// Fate returns that of a record with no id, and the reason if it is a dead letter. The error says that it stops the run.
+func (p NoIDPolicy) Fate(why dedup.NoID) (fate Fate, reason string, err error) {
+	switch p {
+	case NoIDFail:
+		return Keep, "", fmt.Errorf("it has no id (%v), and --no-id is fail", why)
+	case NoIDDeadLetter:
+		return DeadLetter, "no_id_" + why.String(), nil
+	default:
+		return Keep, "", nil
+	}
+}
 
 // Start is a place in each partition of the input.
 type Start struct {
@@ -97,6 +112,12 @@ func (j *Job) Command(verb string) string {
 // Source names a source in a message.
 func (j *Job) Source(source int32) string {
 	return fmt.Sprintf("topic %q partition %d", j.Input, source)
+}
+
+// Stopped is the error for a record that the run cannot go on from.
+func (j *Job) Stopped(source int32, offset int64, cause error) error {
+	at := SkipOf(source, Span{offset, offset + 1})
+	return fmt.Errorf("stopped at offset %d of %s: %w\nto go on without this record, pass --skip %v", at.From, j.Source(source), cause, at)
 }
 
 // Refused is the error for a record that a destination does not take.

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
+
+// beginCounting has a lane that is ready look out for overused ids, and reminds of those that it has found before.
+func beginCounting(config *Config, step *step, commits *committer) {
+	d, counter := config.Definition, commits.lane.Copies()
+	policy := overuse.Policy{Lane: config.Lane, Limit: config.Job.MaxCopies, Window: d.Window, RepairUntil: d.RepairUntil}
+	if d.PerPartition {
+		policy.Board = config.Board
+	}
+	counter.Begin(policy)
+	commits.want()
+	if known := counter.Table().Overused(); len(known) > 0 {
+		step.warnOften("an id is still overused, so its records are treated as having no id; kdedup status lists all such ids",
+			describeTally(&known[0])...)
+	}
+	checkOverused(config, step, counter)
+}
+
+// reportOverused warns of the ids that a lane's last verdicts have made overused, once those have counted.
+func reportOverused(config *Config, step *step, commits *committer) {
+	const warnedOfSingly = 10
+	counter := commits.lane.Copies()
+	for _, found := range counter.Found() {
+		commits.counts().OverusedIDs++
+		notice := Notice{
+			Level: slog.LevelWarn, Attrs: describeTally(&found), Recurs: counter.Overused() > warnedOfSingly,
+			Text: fmt.Sprintf("an id is overused: about %d records with differing payloads were dropped for it, so it names no event; "+
+				"its records are treated as having no id from now on; kdedup rebuild --repair-from delivers the dropped ones; "+
+				"if they are duplicates, pass --max-copies unlimited", config.Job.MaxCopies),
+		}
+		commits.after(func() {
+			step.ask(notice)
+			checkOverused(config, step, counter)
+		})
+	}
+}
+
+func checkOverused(config *Config, step *step, counter *overuse.Counter) {
+	if counter.Overused() < overuse.MostOverused {
+		return
+	}
+	step.ask(Stop{fmt.Errorf("%d ids of lane %d are overused, so --id %s seems to name an entity and not an event\n"+
+		"to correct it and deliver what it has dropped, run: %s --id RIGHT --repair-from earliest\n"+
+		"or, to keep one record for each entity and window, pass --max-copies unlimited",
+		counter.Overused(), config.Lane, strings.Join(config.Definition.ID, " --id "), config.Job.Command("rebuild"))})
+}
+
+func describeTally(t *overuse.Tally) []slog.Attr {
+	return []slog.Attr{slog.String("id", strings.Join(t.ID.Parts(), "\t")), slog.String("first", spec.Place(t.First))}
+}

@@ -1,0 +1,33 @@
+package overuse
+
+import "github.com/kdedup/kdedup/dedup"
+
+// sieve picks out the ids that are dropped twice with different payloads, in fixed memory. Most duplicates are
+// dropped once, or are identical, and so never cost a tally.
+type sieve [1 << sieveBits]struct {
+	original uint32 // a hash; zero if the slot is free
+	payload  uint16
+}
+
+const sieveBits = 13
+
+// differs notes a drop, and returns the payload of an earlier one for the same original, if that was another.
+func (s *sieve) differs(drop *dedup.Event, original dedup.Origin) (earlier uint16, differs bool) {
+	hash := mix(original)
+	slot, mark := &s[hash>>(64-sieveBits)], uint32(hash>>16)|1
+	switch {
+	case slot.original == mark && slot.payload != drop.Payload:
+		slot.original = 0
+		return slot.payload, true
+	// Only one drop in eight takes another's slot, so that an id which comes seldom is still there the next time.
+	case slot.original == 0 || mix(drop.Origin)>>61 == 0:
+		slot.original, slot.payload = mark, drop.Payload
+	}
+	return 0, false
+}
+
+func mix(at dedup.Origin) uint64 {
+	const golden = 0x9e3779b97f4a7c15
+	hash := (uint64(at.Offset) + uint64(at.Partition+1)*golden) * golden
+	return (hash ^ hash>>32) * golden
+}
