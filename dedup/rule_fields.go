@@ -15,7 +15,8 @@ const (
 )
 
 // Fields suggests parts that would give the record an id: its key, up to 32 headers, up to 32 JSON
-// strings, numbers and booleans (shallowest first, six levels deep), and its value.
+// strings, numbers and booleans (shallowest first, six levels deep), and its value. It suggests nothing inside a list,
+// since a record that is dropped for one element loses the others: see [List].
 // The names are the producer's text: escape them before they reach a terminal.
 func Fields(r *Record) []string { return fields(r, &document{}) }
 
@@ -27,12 +28,29 @@ func fields(r *Record, doc *document) (names []string) {
 		}
 	}
 	for _, source := range slices.Concat(sources, doc.sources(r), []idSource{{kind: fromValue}}) {
+		if _, inList := source.path.List(); inList {
+			continue
+		}
 		name := source.String()
 		if _, why := source.appendID(nil, r, doc); why == HasID && len(name) <= maxFieldLen && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// List returns the path of the shallowest list of objects in a JSON value, which may be a batch of events.
+// The path is empty if the value is that list. It is the producer's text, as the names of [Fields] are.
+func List(r *Record) (path string, found bool) { return list(r, &document{}) }
+
+func list(r *Record, doc *document) (path string, found bool) {
+	for _, source := range doc.sources(r) {
+		if list, inList := source.path.List(); inList && len(list)+1 < len(source.path) {
+			path = list.String()
+			return path[:min(len(path), maxFieldLen)], true
+		}
+	}
+	return "", false
 }
 
 // sources lists the fields inside the value.

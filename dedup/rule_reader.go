@@ -71,10 +71,19 @@ func (r *Reader) Spell(record *Record, withPayload bool) ([]string, error) {
 }
 
 // Fields is [Fields], with those of an Avro or Protobuf value if its schema can be had.
-func (r *Reader) Fields(record *Record) []string {
-	doc := document{reader: r}
-	if doc.open(record); doc.err != nil {
-		return Fields(record)
+func (r *Reader) Fields(record *Record) []string { return fields(record, r.anyDocument(record)) }
+
+// List is [List], also for an Avro or Protobuf value if its schema can be had.
+func (r *Reader) List(record *Record) (path string, found bool) {
+	return list(record, r.anyDocument(record))
+}
+
+// anyDocument reads a value by its schema, whatever the rule needs, or as JSON if that cannot be had.
+func (r *Reader) anyDocument(record *Record) *document {
+	doc := &document{reader: r}
+	doc.open(record)
+	if doc.err != nil {
+		return &document{}
 	}
-	return fields(record, &doc)
+	return doc
 }

@@ -214,7 +214,7 @@ func TestSchemaFieldsAreSuggested(t *testing.T) {
 	f := loadFixtures(t)
 	for name, want := range map[string]string{
 		"avro confluent": "key avro:id avro:seq avro:meta.trace avro:meta.attempt value",
-		"proto v1":       "key proto:id proto:seq proto:state proto:at proto:ref proto:meta.trace proto:codes[0] value",
+		"proto v1":       "key proto:id proto:seq proto:state proto:at proto:ref proto:meta.trace value",
 	} {
 		if got := strings.Join(f.reader(t, "json:id").Fields(f.record(name)), " "); got != want {
 			t.Errorf("the fields of %s are %s, want %s", name, got, want)

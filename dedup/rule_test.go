@@ -184,7 +184,7 @@ func TestFieldsAreUsableAndBounded(t *testing.T) {
 		Headers: []Header{{x, x}, {x, x}, {[]byte("a,b"), x}, {[]byte("null"), nil}},
 		Value:   []byte(`{"user":{"id":1},"a.b":true,"items":[{"sku":"s"},{"more":1}],"none":null,"none":1,"e":"","id":"i"}`),
 	}
-	want := []string{"key", "header:x", `json:["a.b"]`, "json:id", "json:user.id", "json:items[0].sku", "value"}
+	want := []string{"key", "header:x", `json:["a.b"]`, "json:id", "json:user.id", "value"}
 	if got := Fields(&record); !slices.Equal(got, want) {
 		t.Errorf("fields are %q, want %q", got, want)
 	}

@@ -19,6 +19,7 @@ type filterReport struct {
 	NoIDReasons map[string]int64 `json:"no_id_reasons"`
 	FirstNoID   string           `json:"first_no_id,omitempty"`
 	Approximate *filterRisk      `json:"approximate,omitempty"`
+	Warning     string           `json:"warning,omitempty"`
 }
 
 // filterRisk is what --approximate may have cost.
@@ -31,7 +32,7 @@ type filterRisk struct {
 func (c *filterCommand) report(w io.Writer, counts *jsonl.Counts) {
 	r := filterReport{
 		Read: counts.Read, Kept: counts.Kept, Dropped: counts.Dropped, Blank: counts.Blank,
-		NoID: counts.NoIDTotal(), NoIDReasons: map[string]int64{}, FirstNoID: counts.FirstNoID,
+		NoID: counts.NoIDTotal(), NoIDReasons: map[string]int64{}, FirstNoID: counts.FirstNoID, Warning: counts.Warning,
 	}
 	for why := dedup.HasID + 1; why <= dedup.NoIDTooDeep; why++ { // the others are not for JSON
 		r.NoIDReasons[why.String()] = counts.NoID[why]
@@ -43,6 +44,9 @@ func (c *filterCommand) report(w io.Writer, counts *jsonl.Counts) {
 	if c.JSON {
 		_ = json.NewEncoder(w).Encode(r) // standard error has nowhere to report its own failure
 		return
+	}
+	if r.Warning != "" {
+		fmt.Fprintln(w, "warning:", asText(r.Warning))
 	}
 	fmt.Fprintf(w, "read %d, kept %d, dropped %d\n", r.Read, r.Kept, r.Dropped)
 	if r.NoID > 0 {

@@ -14,6 +14,8 @@ type Counts struct {
 	NoID [dedup.NoIDReasons]int64
 	// FirstNoID is where the first of them is, as NAME:LINE, or as "NAME, value N" if the input is not in [Lines].
 	FirstNoID string
+	// Warning, unless it is empty, says why the rule may not be the one that was meant: see [dedup.AlternativesCheck].
+	Warning string
 }
 
 // NoIDTotal returns how many lines had no id.

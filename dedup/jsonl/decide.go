@@ -21,6 +21,8 @@ type decider struct {
 	lineNumber int64 // of the last line decided in source
 	sample     noIDSample
 
+	alternatives *dedup.AlternativesCheck
+
 	ids       []dedup.ID
 	duplicate []bool
 }
@@ -79,8 +81,12 @@ func (d *decider) decide(c *chunk) error {
 		case l.noID != dedup.HasID:
 			d.countNoID(text, l.noID)
 		default:
-			if keep, duplicate = !duplicate[0], duplicate[1:]; !keep {
+			keep, duplicate = !duplicate[0], duplicate[1:]
+			if !keep {
 				d.counts.Dropped++
+			}
+			if !d.alternatives.Done() {
+				d.alternatives.Add(&dedup.Record{Value: withoutEnding(text)})
 			}
 		}
 		if keep {

@@ -40,6 +40,7 @@ type noIDSample struct {
 	start  string // of the first
 	hasCR  bool   // inside the first
 	fields []string
+	list   string // the path of the first list of objects inside a line
 }
 
 const (
@@ -56,7 +57,11 @@ func (s *noIDSample) add(text []byte) {
 		s.start = string(text[:min(len(text), maxSampleStart)])
 		s.hasCR = bytes.IndexByte(text, '\r') >= 0
 	}
-	for _, field := range dedup.Fields(&dedup.Record{Value: text}) {
+	record := &dedup.Record{Value: text}
+	if s.list == "" {
+		s.list, _ = dedup.List(record)
+	}
+	for _, field := range dedup.Fields(record) {
 		if field != "value" && len(s.fields) < maxSampleFields && !slices.Contains(s.fields, field) {
 			s.fields = append(s.fields, field)
 		}
@@ -69,6 +74,12 @@ func (s *noIDSample) explain(rule *dedup.Rule, counts *Counts) error {
 	case strings.HasPrefix(s.start, "[{"):
 		return fmt.Errorf("%s; %s starts an array: if its elements are the events, pass --layout elements",
 			problem, counts.FirstNoID)
+	case s.list != "":
+		if len(s.fields) > 0 {
+			problem += "; the fields seen are " + strings.Join(s.fields, ", ")
+		}
+		return fmt.Errorf("%s; %s is a list, and a line is kept or dropped whole: if its elements are the events, "+
+			"take them out with: jq -c '.FIELD[]' FILE", problem, s.list)
 	case len(s.fields) > 0:
 		return fmt.Errorf("%s; choose from the fields seen: %s", problem, strings.Join(s.fields, ", "))
 	case strings.Contains(s.start, "\x00"):

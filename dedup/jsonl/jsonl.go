@@ -58,7 +58,7 @@ func Filter(ctx context.Context, out io.Writer, inputs []Input, rule *dedup.Rule
 		}
 	}()
 
-	d := decider{rule: rule, seen: seen}
+	d := decider{rule: rule, seen: seen, alternatives: rule.CheckAlternatives()}
 	err := d.decideAll(ctx, read, decided)
 	if err != nil && !d.foundID() {
 		cancel(err) // so that the writer drops what it held back
@@ -71,5 +71,6 @@ func Filter(ctx context.Context, out io.Writer, inputs []Input, rule *dedup.Rule
 	if err == nil {
 		err = context.Cause(ctx)
 	}
+	d.counts.Warning = d.alternatives.Warning()
 	return d.counts, err
 }

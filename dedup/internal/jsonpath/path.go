@@ -104,6 +104,12 @@ func needsQuotes(r rune) bool {
 	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-$@", r)
 }
 
+// List returns the path of the first array that p leads into, if there is one.
+func (p Path) List() (list Path, found bool) {
+	i := slices.IndexFunc(p, func(s step) bool { return s.index != byName })
+	return p[:max(i, 0)], i >= 0
+}
+
 // Find returns the value at the path, or nil. Of two members with one name, the first counts.
 func (p Path) Find(v Value) Value {
 	for i := 0; i < len(p) && v != nil; i++ {

@@ -4,8 +4,6 @@ package identity
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
@@ -46,18 +44,6 @@ func (r *Reader) AppendID(dst dedup.ID, record *batch.Record) (dedup.ID, dedup.N
 		return dst, dedup.HasID, err
 	}
 	return r.reader.AppendID(dst, &r.record)
-}
-
-// Fields is [dedup.Reader.Fields], for showing to the user.
-func (r *Reader) Fields(record *batch.Record) ([]string, error) {
-	if err := r.load(record, true); err != nil {
-		return nil, err
-	}
-	fields := r.reader.Fields(&r.record)
-	if !r.hasRegistry && dedup.Framed(&r.record) && !slices.ContainsFunc(fields, func(f string) bool { return strings.HasPrefix(f, "json:") }) {
-		fields = append(fields, "and perhaps avro: or proto: fields, which --registry-url would show")
-	}
-	return fields, nil
 }
 
 // Spell is [dedup.Reader.Spell].
