@@ -28,7 +28,7 @@ func (s Site) checkNewGroup(ctx context.Context, input Topic, perPartition bool)
 	if err != nil {
 		return nil, err
 	}
-	return starts, s.Sample(ctx, input.Topic, starts, perPartition)
+	return starts, s.sampleInput(ctx, input, starts, perPartition)
 }
 
 // firstRecords visits the first committed record of each partition of a topic, if that exists. Visits may overlap.
