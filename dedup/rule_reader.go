@@ -70,6 +70,13 @@ func (r *Reader) Spell(record *Record, withPayload bool) ([]string, error) {
 	return parts, nil
 }
 
+// Unset reports whether a record would have an id, were it not for the nil UUID. The rule then names the right place,
+// and the producer has not filled it in.
+func (r *Reader) Unset(record *Record) bool {
+	doc := r.document()
+	return r.rule.unset(record, &doc)
+}
+
 // Fields is [Fields], with those of an Avro or Protobuf value if its schema can be had.
 func (r *Reader) Fields(record *Record) []string { return fields(record, r.anyDocument(record)) }
 

@@ -25,24 +25,46 @@ func (rule *Rule) spell(r *Record, doc *document, withPayload bool) (parts []str
 			_, why := s.appendID(nil, r, doc)
 			return why == HasID
 		})]
-		switch {
-		case source.kind == fromValue && !withPayload:
+		if source.kind == fromValue && !withPayload {
 			parts = append(parts, fmt.Sprintf("(the value, %d bytes)", len(r.Value)))
-		case source.path == nil:
-			text, _ := source.bytes(r)
-			parts = append(parts, string(text))
-		case source.kind != fromJSON:
-			parts = append(parts, string(doc.find(source.steps).Bytes))
-		default:
-			member := source.path.Find(doc.data)
-			text, isText := member.AppendText(nil)
-			if !isText {
-				text = member.AppendCanonical(nil)
-			}
-			parts = append(parts, string(text))
+		} else {
+			parts = append(parts, string(source.text(r, doc)))
 		}
 	}
 	return parts
+}
+
+// text spells what a source finds in a record, which must have it, and whose document must be open if it is in there.
+func (s *idSource) text(r *Record, doc *document) []byte {
+	switch {
+	case s.path == nil:
+		text, _ := s.bytes(r)
+		return text
+	case s.kind != fromJSON:
+		return doc.find(s.steps).Bytes
+	}
+	member := s.path.Find(doc.data)
+	if text, isText := member.AppendText(nil); isText {
+		return text
+	}
+	return member.AppendCanonical(nil)
+}
+
+// unset reports whether a record would have an id, were it not for the nil UUID.
+func (rule *Rule) unset(r *Record, doc *document) (found bool) {
+	for _, part := range rule.parts {
+		if _, why := part.appendID(nil, r, doc); why == HasID {
+			continue
+		}
+		found = slices.ContainsFunc(part, func(s idSource) bool {
+			_, why := s.appendID(nil, r, doc)
+			return why == NoIDNull && r.Value != nil && isNilUUID(s.text(r, doc))
+		})
+		if !found {
+			break
+		}
+	}
+	return found
 }
 
 // Meanings returns the ids that people may mean by these parts. A part stands for that text and, if it is JSON,

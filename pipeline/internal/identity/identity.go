@@ -53,3 +53,8 @@ func (r *Reader) Spell(record *batch.Record, withPayload bool) ([]string, error)
 	}
 	return r.reader.Spell(&r.record, withPayload)
 }
+
+// Unset is [dedup.Reader.Unset].
+func (r *Reader) Unset(record *batch.Record) bool {
+	return r.load(record, r.needsHeaders) == nil && r.reader.Unset(&r.record)
+}

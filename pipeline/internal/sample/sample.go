@@ -37,6 +37,7 @@ type Sample struct {
 	reader  decode.Reader
 
 	records, withID int // tombstones are in neither
+	unset           int // records whose id is the nil UUID
 	fields          []string
 	setAside        int   // records that a run wrote as duplicates or dead letters
 	unreadable      error // of the first record whose schema could not be had
@@ -76,6 +77,9 @@ func (s *Sample) add(partition int32, record *batch.Record) error {
 		return err
 	}
 	if reading.NoID != dedup.HasID {
+		if s.reader.IDs.Unset(record) {
+			s.unset++
+		}
 		return s.noteFields(record)
 	}
 	s.withID++
@@ -106,7 +110,7 @@ func (s *Sample) noteFields(record *batch.Record) error {
 func (s *Sample) CheckIDs() error {
 	job, topic := s.subject.Job, s.subject.Topic.Name
 	// The default policy forwards too, but only a user who has asked for that can mean every record.
-	useless := s.withID == 0 && job.NoID != spec.NoIDForward
+	useless := s.withID+s.unset == 0 && job.NoID != spec.NoIDForward
 	switch {
 	case s.records == 0:
 		return nil
@@ -134,6 +138,10 @@ func (s *Sample) Report(log *slog.Logger) {
 		facts = append(facts, "timestamps_in", units)
 	}
 	log.Info("sampled; if the share to drop is too high, --id names an entity and not an event", facts...)
+	if s.unset > 0 {
+		log.Warn("sampled records have the nil UUID, which is no id, so their copies are not found; "+
+			"make their producer set the id", "share", s.share(s.unset))
+	}
 	s.warnOfTimes(log)
 	s.warnOfCommonID(log)
 	s.alternatives.Warn(log)

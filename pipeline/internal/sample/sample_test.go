@@ -194,6 +194,19 @@ func TestReport(t *testing.T) {
 	}
 }
 
+func TestARuleThatFindsOnlyTheNilUUIDIsRight(t *testing.T) {
+	for rule, right := range map[string]bool{
+		"json:x": true, "key json:x": true, "json:absent,json:x": true,
+		"json:null": false, "json:x json:absent": false, "json:absent json:x": false,
+	} {
+		r := newRig(t, rule)
+		r.play(`,"null":null`, "00000000-0000-0000-0000-000000000000")
+		if err := r.CheckIDs(); (err == nil) != right || strings.Contains(r.report(), "nil UUID") != right {
+			t.Errorf("under %s: got %v and\n%s", rule, err, r.report())
+		}
+	}
+}
+
 func TestTombstonesMayLieBetweenTheTwoReads(t *testing.T) {
 	for script, want := range map[string]string{"a": "would_drop=50.0%", "a | -": "would_drop=0.0%"} {
 		r := newRig(t, "json:x")
