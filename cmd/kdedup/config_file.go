@@ -81,6 +81,8 @@ func (f *configFile) readSection(section *yaml.Node, command string, flags []*ko
 			err = f.fault(key, "unknown setting %q; the nearest is %q", name, nearest(name, f.names(command == "")))
 		case perCall(flag):
 			err = f.fault(key, "%s is not read from a file: pass --%s", name, name)
+		case earlier != nil && !flag.IsSlice():
+			err = f.fault(key, "%s is set on line %d too: keep one", name, earlier.Line)
 		case earlier != nil:
 			err = f.fault(key, "%s is set on line %d too: keep one, or make a list of its values", name, earlier.Line)
 		default:

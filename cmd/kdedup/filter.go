@@ -18,7 +18,7 @@ type filterCommand struct {
 	Approximate *float64     `placeholder:"RATE" env:"-" help:"Skip the exact check and use no disk. Each distinct line is then lost with a chance of up to RATE (1e-12 to 0.1)."`
 	TempDir     string       `placeholder:"DIR" help:"Where ids are kept during the run (default: the system's temporary directory)."`
 	JSON        bool         `help:"Print the counts as one JSON object."`
-	Files       []string     `arg:"" optional:"" name:"file" predictor:"file" sep:"none" help:"JSON Lines or JSON, plain or compressed with gzip, zstd, bzip2 or lz4. With none, or with -, standard input is read."`
+	Files       []string     `arg:"" optional:"" name:"file" predictor:"file" sep:"none" help:"JSON Lines or JSON, plain or compressed with gzip, zstd, bzip2, lz4 or snappy. With none, or with -, standard input is read."`
 }
 
 func (*filterCommand) Help() string {

@@ -49,6 +49,7 @@ func TestFilterCommand(t *testing.T) {
 		{"--id value --approximate 1e-6", a + b + a, 0, a + b, "each distinct line is lost with a chance of up to 1e-06\n"},
 		{"--id value --approximate 0.01 --json", a + a, 0, a, `"approximate":{"rate":0.01,"expected_lost_at_most":0.0101`},
 		{"--id json:id", "[" + a + "," + a + ",{}]", 0, a + "{}\n", `the first at "stdin, value 3"`},
+		{"--id json:id", a + `{"id":"b"}` + a + "{}", 0, a + b + "{}\n", `the first at "stdin:3"`},
 		{"--id value", "[1,2,1]", 1, "", "--layout elements"},
 		{"--id value --layout elements", "[1,2,1]", 0, "1\n2\n", "read 3, kept 2, dropped 1\n"},
 		{"--id value --layout rows", a, 2, "", `"rows" is not auto, lines, values or elements`},

@@ -62,7 +62,7 @@ func findFlag(flags []*kong.Flag, name string) *kong.Flag {
 }
 
 // refuseRepeatedFlags names each flag that takes one value and is on the command line more than once.
-// kong would keep the last value and say nothing.
+// A switch takes one if it is written as --json=false. kong would keep the last value and say nothing.
 func refuseRepeatedFlags(parsed *kong.Context) error {
 	times := map[*kong.Flag]int{}
 	for _, step := range parsed.Path {
@@ -70,7 +70,9 @@ func refuseRepeatedFlags(parsed *kong.Context) error {
 	}
 	var faults []error
 	for _, flag := range parsed.Flags() {
-		if times[flag] > 1 && !flag.IsCumulative() && !flag.IsBool() {
+		hasValue := func(arg string) bool { return strings.HasPrefix(arg, "--"+flag.Name+"=") }
+		bareSwitch := flag.IsBool() && !slices.ContainsFunc(parsed.Args, hasValue)
+		if times[flag] > 1 && !flag.IsCumulative() && !bareSwitch {
 			faults = append(faults, fmt.Errorf("--%s is given %d times, but takes one value: keep one", flag.Name, times[flag]))
 		}
 	}

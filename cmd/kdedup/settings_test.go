@@ -148,6 +148,7 @@ func TestAFlagThatTakesOneValueIsRefusedTwice(t *testing.T) {
 		"run --input a --input b":                           "input",
 		"run --window=1h --lanes 2 --window 1h --lanes 3":   "window lanes",
 		"--config a run --config b":                         "config",
+		"run --append --append=false":                       "append",
 		"scan --input a --input b":                          "input",
 		"verify --output a --output b":                      "output",
 		"status --group a --group b":                        "group",

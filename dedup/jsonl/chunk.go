@@ -36,6 +36,7 @@ type source struct {
 	input      *Input
 	fromUTF16  bool
 	fromValues bool // so its lines are not the input's
+	separates  bool // so a line of several objects becomes several lines
 }
 
 // place names the input's line, or value, of this number.
@@ -51,10 +52,20 @@ type line struct {
 	idLen uint8
 	noID  dedup.NoID
 	blank bool
+	// joined says that in the input it is on the same line as the one before.
+	joined bool
 }
 
 func (c *chunk) identify(rule *dedup.Rule) {
 	defer close(c.identified)
+	c.findIDs(rule)
+	if c.source.separates && c.mayHoldJoined(rule) {
+		c.separate(rule)
+	}
+}
+
+func (c *chunk) findIDs(rule *dedup.Rule) {
+	c.lines, c.ids = c.lines[:0], c.ids[:0]
 	end := 0
 	for text := range bytes.Lines(c.data) {
 		end += len(text)

@@ -72,7 +72,9 @@ func (d *decider) decide(c *chunk) error {
 	// Kept lines move down over the gaps. Until the first gap, nothing moves.
 	start, kept, duplicate := 0, 0, d.duplicate
 	for _, l := range c.lines {
-		d.lineNumber++
+		if !l.joined {
+			d.lineNumber++
+		}
 		text, keep := c.data[start:l.end], true
 		switch {
 		case l.blank:

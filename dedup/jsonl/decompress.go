@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 )
 
 const (
-	zstdMagic  = "\x28\xb5\x2f\xfd"
-	pzstdMagic = "\x50\x2a\x4d\x18" // a skippable frame
+	zstdMagic = "\x28\xb5\x2f\xfd"
 
 	tarMagicAt = 257
 
@@ -33,17 +33,26 @@ type opener func(*bufio.Reader) (io.ReadCloser, error)
 // openers has the formats by their first bytes, and not by a file's name, so that a pipe works too.
 var openers = func() map[string]opener {
 	formats := map[string]opener{
-		"\x1f\x8b":           openGzip,
-		zstdMagic:            openZstd,
-		pzstdMagic:           openZstd,
-		"\x04\x22\x4d\x18":   openLZ4,
-		"\x02\x21\x4c\x18":   openLZ4, // lz4 -l
-		"\xfd7zXZ\x00":       refuse("compressed with xz", "xz -dc FILE"),
-		"\x5d\x00\x00":       refuse("compressed with lzma", "xz -dc FILE"),
-		"\x1f\x9d":           refuse("compressed with compress", "gzip -dc FILE"),
-		"PK\x03\x04":         refuse("a zip archive", "unzip -p FILE"),
-		"PK\x05\x06":         refuse("a zip archive", "unzip -p FILE"), // an empty one
-		"7z\xbc\xaf\x27\x1c": refuse("a 7z archive", "7z x -so FILE"),
+		"\x1f\x8b":               openGzip,
+		zstdMagic:                openZstd,
+		"\xff\x06\x00\x00sNaPpY": openSnappy,
+		"\xff\x06\x00\x00S2sTwO": openSnappy,
+		"\x04\x22\x4d\x18":       openLZ4,
+		"\x02\x21\x4c\x18":       openLZ4, // lz4 -l
+		"\xfd7zXZ\x00":           refuse("compressed with xz", "xz -dc FILE"),
+		"\x5d\x00\x00":           refuse("compressed with lzma", "xz -dc FILE"),
+		"\x1f\x9d":               refuse("compressed with compress", "gzip -dc FILE"),
+		"PK\x03\x04":             refuse("a zip archive", "unzip -p FILE"),
+		"PK\x05\x06":             refuse("a zip archive", "unzip -p FILE"), // an empty one
+		"7z\xbc\xaf\x27\x1c":     refuse("a 7z archive", "7z x -so FILE"),
+		"Rar!\x1a\x07":           refuse("a rar archive", "unrar p FILE"),
+		"LZIP\x01":               refuse("compressed with lzip", "lzip -dc FILE"),
+		"\x89LZO\x00":            refuse("compressed with lzop", "lzop -dc FILE"),
+		"\x78\x9c":               refuse("compressed with zlib", "pigz -dc < FILE"),
+		"Obj\x01":                refuse("an Avro container file", "avro-tools tojson FILE"),
+	}
+	for _, first := range "PQRSTUVWXYZ[\\]^_" { // a skippable frame, which pzstd starts with
+		formats[string(first)+"\x2a\x4d\x18"] = openZstd
 	}
 	// A line of text may well start with BZh, so the magic of the first block, or of the end, counts too.
 	for _, level := range "123456789" {
@@ -99,6 +108,9 @@ func openZstd(in *bufio.Reader) (io.ReadCloser, error) {
 }
 
 func openLZ4(in *bufio.Reader) (io.ReadCloser, error) { return io.NopCloser(lz4.NewReader(in)), nil }
+
+// openSnappy reads snappy's framing format, and that of S2, which extends it.
+func openSnappy(in *bufio.Reader) (io.ReadCloser, error) { return io.NopCloser(s2.NewReader(in)), nil }
 
 func openBzip2(in *bufio.Reader) (io.ReadCloser, error) {
 	return io.NopCloser(bzip2.NewReader(in)), nil

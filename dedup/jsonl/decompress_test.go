@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/pierrec/lz4/v4"
 )
 
@@ -24,6 +25,14 @@ func lz4ed(text string, options ...lz4.Option) string {
 	return buf.String()
 }
 
+func snappied(text string) string {
+	var buf strings.Builder
+	w := s2.NewWriter(&buf, s2.WriterSnappyCompat())
+	must(io.WriteString(w, text))
+	must(0, w.Close())
+	return buf.String()
+}
+
 func TestCompressedFilesGiveThePlainResult(t *testing.T) {
 	zeros := strings.Repeat("\x00", 100_000)
 	for name, file := range map[string]string{
@@ -32,6 +41,8 @@ func TestCompressedFilesGiveThePlainResult(t *testing.T) {
 		"lz4":                   lz4ed(aba),
 		"lz4, legacy":           lz4ed(aba, lz4.LegacyOption(true)),
 		"lz4, joined by cat":    lz4ed(a+"\n") + lz4ed(aba),
+		"snappy, joined by cat": snappied(a+"\n") + snappied(aba),
+		"a skippable frame":     "\x5e\x2a\x4d\x18\x01\x00\x00\x00x" + zstded(aba),
 		"gzip and one zero":     gzipped(aba) + "\x00",
 		"gzip and many zeros":   gzipped(aba) + zeros,
 		"zeros between members": gzipped(a+"\n") + zeros + gzipped("") + gzipped(aba) + zeros,
@@ -45,7 +56,7 @@ func TestCompressedFilesGiveThePlainResult(t *testing.T) {
 }
 
 func TestTextThatStartsLikeAMagicNumberIsText(t *testing.T) {
-	for _, file := range []string{"BZh9 is a code\n", "PK\n", "7z\n", "]\n", strings.Repeat("m", tarMagicAt) + "ustard\n"} {
+	for _, file := range []string{"BZh9 is a code\n", "PK\n", "7z\n", "]\n", "a\x01b\x01é\n", "\x1b[1mcaf\xe9 noir\n", "text\n\x00\n", strings.Repeat("m", tarMagicAt) + "ustard\n"} {
 		if got, err := filterText(t, "value", file); err != nil || got != file {
 			t.Errorf("%q gives %q (%v)", file, got, err)
 		}
@@ -63,6 +74,11 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	must(0, w.Close())
 	for _, c := range []struct{ file, want string }{
 		{"\xfd7zXZ\x00\x00\x04\xe6\xd6\xb4\x46", "compressed with xz, which is not read; unpack it into a pipe with: xz -dc"},
+		{"Obj\x01\x04\x16avro.schema", "Avro container"},
+		{"\x82SNAPPY\x00\x00\x00\x00\x01" + aba, "binary data"},
+		{"PAR1\x15\x04\x15\x00" + aba, "binary data"},
+		{"\xab\x56\n\xca\x4c\x51\xb2\x02\xe5\x05\x84\x15", "binary data"},
+		{"{\x00}\x00\n\x00", "UTF-16 with no byte order mark"},
 		{zipped.String(), "unzip -p"},
 		{tarred.String(), "tar -xOf"},
 		{gzipped(tarred.String()), "tar -xOf"},

@@ -82,7 +82,7 @@ func (s *noIDSample) explain(rule *dedup.Rule, counts *Counts) error {
 			"take them out with: jq -c '.FIELD[]' FILE", problem, s.list)
 	case len(s.fields) > 0:
 		return fmt.Errorf("%s; choose from the fields seen: %s", problem, strings.Join(s.fields, ", "))
-	case strings.Contains(s.start, "\x00"):
+	case isBinary([]byte(s.start)):
 		return fmt.Errorf("%s; %s starts %q, so it is binary, or UTF-16 with no byte order mark: convert it to UTF-8 text",
 			problem, counts.FirstNoID, s.start)
 	case s.hasCR:

@@ -20,8 +20,8 @@ import (
 // MaxLineLen is the length in bytes of the longest line, with its line ending.
 const MaxLineLen = 64 << 20
 
-// Input is one file or stream. It may be compressed with gzip, zstd, bzip2 or lz4, and may be UTF-16
-// if it starts with its byte order mark.
+// Input is one file or stream. It may be compressed with gzip, zstd, bzip2, lz4 or framed snappy, and may be
+// UTF-16 if it starts with its byte order mark.
 type Input struct {
 	Name   string // for messages
 	Open   func() (io.ReadCloser, error)
@@ -29,7 +29,7 @@ type Input struct {
 }
 
 // Filter copies the inputs to out, one after another, without blank lines and without lines whose
-// id is in seen. It fails if an input is an archive, if its layout is ambiguous, if it is not in [Lines]
+// id is in seen. It fails if an input is an archive or other binary data, if its layout is ambiguous, if it is not in [Lines]
 // and is not valid JSON, or if there are lines and none has an id.
 //
 // When it fails or ctx ends, Filter does not wait for a read or write that is blocked: that one

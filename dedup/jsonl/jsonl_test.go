@@ -93,7 +93,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"no final newline":      {[]string{a, a + "\n" + b}, ab},
 		"gzip, joined by cat":   {[]string{gzipped(a+"\n") + gzipped(aba)}, ab},
 		"zstd":                  {[]string{zstded(aba)}, ab},
-		"pzstd":                 {[]string{pzstdMagic + "\x04\x00\x00\x00...." + zstded(aba)}, ab},
+		"pzstd":                 {[]string{"\x50\x2a\x4d\x18\x04\x00\x00\x00...." + zstded(aba)}, ab},
 		"compressed UTF-16":     {[]string{gzipped(utf16ed(unicode.LittleEndian, aba))}, ab},
 		"Latin-1":               {[]string{"{\"id\":\"\xe9\"}\n{\"id\":\"\xe8\"}\n{\"id\":\"\xe9\"}\n"}, "{\"id\":\"\xe9\"}\n{\"id\":\"\xe8\"}\n"},
 		"first line cut":        {[]string{`{"id":"é","x":"cu` + "\n" + aba}, `{"id":"é","x":"cu` + "\n" + ab},

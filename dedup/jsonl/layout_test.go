@@ -47,7 +47,11 @@ func TestLayouts(t *testing.T) {
 		{name: "cut to a bracket", parts: "json:id", file: "[\n" + aba, want: "[\n" + ab},
 		{name: "cut, and one line", parts: "json:id", file: "{\"x\":\n" + a + "\n", want: "{\"x\":\n" + a + "\n"},
 		{name: "joined to a cut line", parts: "json:id", file: a + "{\"i\n" + aba, want: a + "{\"i\n" + ab},
-		{name: "joined later", parts: "json:id", file: aba + a + b + "\n", want: ab + a + b + "\n"},
+		{name: "joined later", parts: "json:id value", file: a + "\n" + a + b + a + "\r\n" + b, want: ab},
+		{name: "joined in a string", parts: "json:id value", file: aba + `{"id":"}{"}`, want: ab + `{"id":"}{"}` + "\n"},
+		{name: "joined to text", parts: "json:id value", file: aba + a + b + "x\n", want: ab + a + b + "x\n"},
+		{name: "told lines, and joined", parts: "value", layout: Lines, file: aba + a + b + "\n", want: ab + a + b + "\n"},
+		{name: "told lines, and binary", parts: "value", layout: Lines, file: "\x00\n\x00\n", want: "\x00\n"},
 
 		{name: "row or rows", parts: "json:[0] value", file: "[[1],[1]]", fault: "--layout values or --layout elements"},
 		{name: "two arrays", parts: "value", file: prettyArray + prettyArray, want: ab, fault: "a second array"},

@@ -58,6 +58,10 @@ func (r *reader) readInput(ctx context.Context, input *Input) error {
 		if err != nil {
 			return err
 		}
+		if layout == Lines && takesAnyLine(r.rule) && startsBinary(&start) {
+			return errBinary
+		}
+		r.source.separates = layout == Lines
 		text = start.fromStart()
 	}
 	r.source.fromUTF16, r.source.fromValues = fromUTF16, layout != Lines

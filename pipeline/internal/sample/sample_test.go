@@ -12,6 +12,7 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
+	"github.com/kdedup/kdedup/pipeline/internal/varint"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 	"github.com/kdedup/kdedup/pipeline/security"
 )
@@ -37,14 +38,24 @@ func newRig(t *testing.T, parts string) *rig {
 
 // write takes an empty value for a tombstone.
 func (r *rig) write(timestamp int64, key, value string) {
-	record := &batch.Record{Offset: r.next, Time: timestamp, Key: []byte(key), Body: []byte(value)}
-	if value != "" {
-		record.Value = []byte(value)
+	body := varint.AppendBytes(nil, []byte(key))
+	if value == "" {
+		body = varint.Append(body, -1)
+	} else {
+		body = varint.AppendBytes(body, []byte(value))
 	}
-	r.next++
-	if err := r.add(0, record); err != nil {
+	var builder batch.Builder
+	builder.Add(timestamp, varint.Append(body, 0), batch.None) // with no headers
+	b := builder.Finish(1 << 20)
+	b.Sign(batch.Producer{}, 0)
+	err := b.Each(0, func(record *batch.Record) error {
+		record.Offset = r.next
+		return r.add(0, record)
+	})
+	if err != nil {
 		r.t.Fatal(err)
 	}
+	r.next++
 }
 
 // play writes each key's values of the field x, which are separated by spaces. A bar begins the next key, and - is a
