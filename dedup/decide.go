@@ -14,7 +14,8 @@ const batchSize = 256
 // batch is scratch space for a slice of events.
 type batch struct {
 	hashes      [batchSize]bloom.Hash
-	present     [][batchSize]bool // per generation
+	searched    []*generation
+	present     [][batchSize]bool // per generation that is searched
 	indexHashes [batchSize]uint64
 	// withdrawn lists the withdrawals that one event's look-up has met. Each is newer than the entry that it cancels.
 	withdrawn []Origin
@@ -46,11 +47,12 @@ func (s *Store) Decide(events []Event, verdicts []Verdict) error {
 	if len(verdicts) < len(events) {
 		return fmt.Errorf("%d events, but room for %d verdicts", len(events), len(verdicts))
 	}
-	s.batch.present = slices.Grow(s.batch.present[:0], len(s.generations))[:len(s.generations)]
+	searched := s.searched()
+	s.batch.present = slices.Grow(s.batch.present[:0], len(searched))[:len(searched)]
 	return s.inBatches(events, func(some []Event) error {
 		own := verdicts[:len(some)]
 		verdicts = verdicts[len(some):]
-		return s.decideBatch(some, own)
+		return s.decideBatch(searched, some, own)
 	})
 }
 
@@ -91,21 +93,21 @@ func (s *Store) warm(count int) {
 	s.newest().filter.TestHashes(s.batch.hashes[:count], present[:count])
 }
 
-func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
+func (s *Store) decideBatch(searched []*generation, events []Event, verdicts []Verdict) error {
 	hashes, present := s.batch.hashes[:len(events)], s.batch.present
-	for n, g := range s.generations {
+	for n, g := range searched {
 		if err := g.review(len(events)); err != nil {
 			return err
 		}
 		g.filter.TestHashes(hashes, present[n][:len(events)])
 	}
-	newest := len(s.generations) - 1
+	newest := len(searched) - 1
 	s.hashForIndex(events, &present[newest])
 	for i := range events {
 		entry := events[i].entry()
 		indexHash, bucket := s.batch.indexHashes[i], s.window.bucket(entry.Time)
 		// Asked again, since an earlier event of this batch may have had the same id.
-		present[newest][i] = s.generations[newest].filter.TestHash(hashes[i])
+		present[newest][i] = searched[newest].filter.TestHash(hashes[i])
 		var verdict Verdict
 		checked := false
 		s.batch.withdrawn = s.batch.withdrawn[:0]
@@ -113,7 +115,7 @@ func (s *Store) decideBatch(events []Event, verdicts []Verdict) error {
 			if present[n][i] {
 				var err error
 				checked = true
-				if verdict, err = s.check(s.generations[n], &events[i], indexHash, bucket); err != nil {
+				if verdict, err = s.check(searched[n], &events[i], indexHash, bucket); err != nil {
 					return err
 				}
 			}

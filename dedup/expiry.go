@@ -2,17 +2,20 @@ package dedup
 
 import (
 	"maps"
+	"slices"
 	"time"
+
+	"github.com/kdedup/kdedup/dedup/internal/exact"
 )
 
-// MaxAhead is how far past the wall clock an event's time can prolong its stay in a [Store].
+// MaxAhead is how far past the wall clock an event's time can prolong its stay in a [Store]. A later one is late.
 const MaxAhead = time.Hour
 
 // Clocks says how far a stream has come, in the time of its events. Zero means unknown, and expires nothing.
 type Clocks struct {
 	// Lowest is a time that every partition with unread events has reached. It decides what is forgotten.
 	Lowest int64
-	// Highest is the time that the furthest partition has reached. It decides when a generation is sealed.
+	// Highest is the time that the stream as a whole has reached. It decides when a generation is sealed.
 	Highest int64
 	// Wall is the present. It only limits how long an event from the future is remembered.
 	Wall int64
@@ -24,6 +27,8 @@ type past struct {
 	Stamp      int64           `json:"stamp"`  // the highest of their stamps
 	Tombstones map[int32]int64 `json:"tombstones,omitempty"`
 	Retracted  retractions     `json:"retracted,omitempty"`
+	// Strays holds the entries that have outlasted their generations, in order.
+	Strays []byte `json:"strays,omitempty"`
 }
 
 // LateBefore returns the time below which a kept event is late: its original may have been forgotten.
@@ -65,36 +70,68 @@ func (s *Store) hasAged(g *generation, highest int64) bool {
 	if opened == 0 {
 		opened = max(g.Earliest, 0)
 	}
+	if g.Opened != 0 && highest != 0 && s.window.after(highest) < opened { // it began while strays had carried the clock away
+		return true
+	}
 	crowding := 2 * max(len(s.generations)-usualGenerations, 0)
 	return s.window != endless && highest > opened && (highest-opened)>>crowding >= int64(s.window)/4
 }
 
-func stampOf(g *generation, clocks Clocks) int64 {
-	latest := g.Latest
-	if clocks.Wall != 0 {
-		latest = min(latest, clocks.Wall+MaxAhead.Milliseconds())
-	}
-	return max(latest, clocks.Highest, 0)
-}
+func stampOf(g *generation, clocks Clocks) int64 { return max(g.Latest, clocks.Highest, 0) }
 
-// expired returns the past that the clock allows. Generations go in order, so that a journal can be cut at one point.
-func (s *Store) expired(lowest int64) past {
-	next := s.past
+// expired returns the past that the clocks allow. Generations go in order, so that a journal can be cut at one point.
+func (s *Store) expired(clocks Clocks) (next past, err error) {
+	next = s.past
 	next.Stamp = max(next.Stamp, s.missed)
 	if len(s.retracted) > 0 {
 		next.Retracted = retractionsOf(next.Retracted, s.retracted)
 	}
-	for _, g := range s.generations[:len(s.generations)-1] {
-		if s.window == endless || lowest < s.window.after(g.stamp) {
-			break
-		}
-		next.Oldest, next.Stamp = g.Number+1, max(next.Stamp, g.stamp)
-		if len(g.Tombstones) > 0 {
-			tombstones := map[int32]int64{}
-			maps.Copy(tombstones, next.Tombstones)
-			maps.Copy(tombstones, g.Tombstones)
-			next.Tombstones = tombstones
-		}
+	if s.window == endless {
+		return next, nil
 	}
-	return next
+	going, swept, err := s.going(clocks)
+	if going == 0 || err != nil {
+		return next, err
+	}
+	gone := remains{next.Stamp, map[int32]int64{}}
+	maps.Copy(gone.tombstones, next.Tombstones)
+	strays, err := strayEntries(next.Strays)
+	strays = slices.DeleteFunc(strays, func(e exact.Entry) bool { return alwaysLate(&e, clocks.Wall) })
+	for _, g := range s.generations[:going] {
+		more := remains{g.stamp, g.Tombstones}
+		if w := swept[g]; w != nil {
+			more = w.gone
+			for _, e := range slices.Backward(w.strays) {
+				strays = append(strays, e)
+			}
+		}
+		gone.stamp = max(gone.stamp, more.stamp)
+		maps.Copy(gone.tombstones, more.tombstones)
+	}
+	next.Strays = s.keepStrays(strays, clocks.Lowest, &gone)
+	next.Oldest, next.Stamp, next.Tombstones = s.generations[going-1].Number+1, gone.stamp, gone.tombstones
+	return next, err
+}
+
+// going counts the generations that expire now, and returns the sweeps of those that leave strays behind.
+func (s *Store) going(clocks Clocks) (count int, swept map[*generation]*sweep, err error) {
+	pages, strays := int64(sweepPages), 0
+	if s.strays != nil {
+		strays = int(s.strays.count())
+	}
+	for ; count < len(s.generations)-1; count++ {
+		g := s.generations[count]
+		if clocks.Lowest >= s.window.after(g.stamp) {
+			continue
+		}
+		w, err := s.sweep(count, clocks, strays, &pages)
+		if w == nil {
+			return count, swept, err
+		}
+		if swept == nil {
+			swept = map[*generation]*sweep{}
+		}
+		swept[g], strays = w, strays+len(w.strays)
+	}
+	return count, swept, nil
 }

@@ -16,7 +16,8 @@ const (
 type generation struct {
 	heading
 	contents
-	stamp int64 // once sealed: the generation may go when the stream is a window past this time
+	stamp int64  // once sealed: the generation may go when the stream is a window past this time
+	sweep *sweep // the last that was begun
 
 	filter      *bloom.Filter
 	savedFilter *savedFilter

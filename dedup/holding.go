@@ -21,6 +21,14 @@ func (h Holding) plus(count, earliest, latest int64) Holding {
 	return Holding{h.IDs + count, min(h.Earliest, earliest), max(h.Latest, latest), h.Forgotten}
 }
 
+func (h Holding) plusStrays(encoded []byte) Holding {
+	entries, _ := strayEntries(encoded) // they were checked when they were read
+	for i := range entries {
+		h = h.plus(1, entries[i].Time, entries[i].Time)
+	}
+	return h
+}
+
 // Join returns what two stores hold together, as the shards of one stream.
 func (h Holding) Join(other Holding) Holding {
 	if h.Forgotten = max(h.Forgotten, other.Forgotten); other.IDs == 0 {
@@ -39,6 +47,11 @@ func (h Holding) Covered(now int64) (from, to int64) {
 
 func (s *Store) holding(after past) Holding {
 	h := Holding{Forgotten: after.Stamp}
+	if after.Oldest != s.past.Oldest {
+		h = h.plusStrays(after.Strays)
+	} else if s.strays != nil {
+		h = h.plus(s.strays.count(), s.strays.Earliest, s.strays.Latest)
+	}
 	for _, g := range s.generations {
 		if g.Number >= after.Oldest && g.count() > 0 {
 			h = h.plus(g.count(), g.Earliest, g.Latest)

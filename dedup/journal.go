@@ -81,10 +81,14 @@ func (s *Store) Prepare(clocks Clocks) (change Change, err error) {
 			return Change{}, err
 		}
 	}
-	s.prepared = &prepared{point: s.now(), past: s.expired(clocks.Lowest)}
-	change.Holding = s.holding(s.prepared.past)
-	if next := s.prepared.past; next.Oldest != s.past.Oldest || next.Stamp != s.past.Stamp || len(s.retracted) > 0 {
-		change.Expire, err = journalEntry(journalExpire, s.prepared.past)
+	next, err := s.expired(clocks)
+	if err != nil {
+		return Change{}, err
+	}
+	s.prepared = &prepared{point: s.now(), past: next}
+	change.Holding = s.holding(next)
+	if next.Oldest != s.past.Oldest || next.Stamp != s.past.Stamp || len(s.retracted) > 0 {
+		change.Expire, err = journalEntry(journalExpire, next)
 	}
 	s.retracted = nil
 	return change, err

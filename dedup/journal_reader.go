@@ -16,6 +16,7 @@ type JournalReader struct {
 
 // Read takes the next entry, and passes its ids and tombstones to visit, which may be nil.
 // A tombstone's ID is [AppendID] of its key. Ids point into entry.
+// One that outlasts its generation is passed again, out of order, whenever something expires.
 func (r *JournalReader) Read(entry []byte, visit func(e Event, tombstone bool)) (err error) {
 	switch {
 	case len(entry) == 0:
@@ -25,9 +26,7 @@ func (r *JournalReader) Read(entry []byte, visit func(e Event, tombstone bool)) 
 		err = json.Unmarshal(entry[1:], &b)
 		r.generation = b.Number
 	case entry[0] == journalExpire:
-		r.past = past{}
-		err = json.Unmarshal(entry[1:], &r.past)
-		maps.DeleteFunc(r.held, func(generation uint64, _ Holding) bool { return generation < r.past.Oldest })
+		err = r.expire(entry[1:], visit)
 	case entry[0] != journalIDs:
 		return fmt.Errorf("the journal entry's kind %#x is unknown", entry[0])
 	default:
@@ -46,9 +45,23 @@ func (r *JournalReader) Read(entry []byte, visit func(e Event, tombstone bool)) 
 	return err
 }
 
+func (r *JournalReader) expire(text []byte, visit func(e Event, tombstone bool)) error {
+	r.past = past{}
+	if err := json.Unmarshal(text, &r.past); err != nil {
+		return err
+	}
+	maps.DeleteFunc(r.held, func(generation uint64, _ Holding) bool { return generation < r.past.Oldest })
+	return eachEvent(r.past.Strays, func(e Event, tombstone bool) error {
+		if visit != nil {
+			visit(e, tombstone)
+		}
+		return nil
+	})
+}
+
 // Holding is what a store would hold that had replayed the same entries.
 func (r *JournalReader) Holding() Holding {
-	sum := Holding{Forgotten: r.past.Stamp}
+	sum := Holding{Forgotten: r.past.Stamp}.plusStrays(r.past.Strays)
 	for _, h := range r.held {
 		sum = sum.plus(h.IDs, h.Earliest, h.Latest)
 	}

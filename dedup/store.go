@@ -42,6 +42,7 @@ type Store struct {
 	meta    []byte
 
 	generations []*generation // oldest first; the last takes new ids, and there always is one
+	strays      *generation   // those of past, or nil
 	first       uint64        // the generation at which replay began
 	past        past
 	remembered  int64 // entries of generations that are gone
@@ -124,7 +125,13 @@ func (s *Store) Commit() error {
 }
 
 func (s *Store) commit(at point, past past) error {
+	sameStrays := past.Oldest == s.past.Oldest && len(past.Strays) == len(s.past.Strays) // they change only as generations go
 	s.committed, s.past = at, past
+	if !sameStrays {
+		if err := s.indexStrays(); err != nil {
+			return err
+		}
+	}
 	s.generations = slices.DeleteFunc(s.generations, func(g *generation) bool {
 		if g.Number >= past.Oldest {
 			return false
@@ -172,5 +179,8 @@ func (s *Store) Stats() Stats {
 		stats.Held += g.count()
 	}
 	stats.Total = s.remembered + stats.Held
+	if s.strays != nil {
+		stats.Held += s.strays.count()
+	}
 	return stats
 }

@@ -1,6 +1,7 @@
 package dedup_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -64,6 +65,7 @@ type trial struct {
 
 	now, spread int64
 	ids         int
+	strayOdds   int
 	offsets     [3]int64
 	latest      [3]int64
 	lowest      int64 // the highest Clocks.Lowest that was committed
@@ -82,14 +84,14 @@ type pending struct {
 	lowest     int64
 }
 
-type coverage struct{ duplicates, late, expired, fromCheckpoint, fromCutJournal int }
+type coverage struct{ duplicates, late, expired, swept, fromCheckpoint, fromCutJournal int }
 
 func TestStoreAgreesWithANaiveMap(t *testing.T) {
 	var seen coverage
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { newTrial(t, seed, &seen).run() })
 	}
-	if min(seen.duplicates, seen.late, seen.expired, seen.fromCheckpoint, seen.fromCutJournal) == 0 {
+	if min(seen.duplicates, seen.late, seen.expired, seen.swept, seen.fromCheckpoint, seen.fromCutJournal) == 0 {
 		t.Errorf("the histories missed a case: %+v", seen)
 	}
 }
@@ -100,7 +102,7 @@ func newTrial(t *testing.T, seed uint64, seen *coverage) *trial {
 	random := rand.New(rand.NewPCG(seed, 1))
 	tr := &trial{
 		T: t, random: random, dir: t.TempDir(), now: 1_000_000, begins: map[uint64]int{0: 0}, seen: seen,
-		spread: pick[int64](random, 1, 50, 3000), ids: pick(random, 5, 300, 5000),
+		spread: pick[int64](random, 1, 50, 3000), ids: pick(random, 5, 300, 5000), strayOdds: pick(random, 0, 40, 400),
 		twin: naive{options: dedup.Options{
 			Window:       pick(random, time.Millisecond, 100*time.Millisecond, time.Second, time.Hour, dedup.Forever),
 			PerPartition: random.IntN(2) == 0, Journal: true, Buffer: pick(random, 30, 200, 2000, 0),
@@ -157,6 +159,9 @@ func (tr *trial) decide(count, tombstoneOdds int) {
 		s := step{
 			id: fmt.Sprintf("%0*d", 1+number%90, number), key: fmt.Sprint(number % 7),
 			time: tr.now - tr.random.Int64N(tr.spread), origin: dedup.Origin{Partition: partition, Offset: tr.offsets[partition]},
+		}
+		if tr.strayOdds > 0 && tr.random.IntN(tr.strayOdds) == 0 {
+			s.time += 2000 - s.time%1000 // so that strays have copies, and the stream comes up to them
 		}
 		tr.latest[partition] = max(tr.latest[partition], s.time)
 		if tombstoneOdds > 0 && tr.random.IntN(tombstoneOdds) == 0 {
@@ -217,6 +222,7 @@ func (tr *trial) commit() {
 	if p.change.Expire != nil {
 		tr.journal = append(tr.journal, p.change.Expire)
 		tr.seen.expired++
+		tr.seen.swept += bytes.Count(p.change.Expire, []byte(`"strays"`))
 	}
 	tr.pending, tr.committed, tr.lowest = nil, p.history, max(tr.lowest, p.lowest)
 }
@@ -249,5 +255,12 @@ func (tr *trial) restart() {
 	}
 	if after := tr.store.Stats(); after != before || !tr.store.Whole() {
 		tr.Fatalf("after a restart the store holds %+v (whole: %t), want %+v", after, tr.store.Whole(), before)
+	}
+	var reader dedup.JournalReader
+	for _, entry := range tr.journal[tr.begins[before.Oldest]:] {
+		tr.check(reader.Read(entry, nil))
+	}
+	if got := reader.Holding().IDs; got != before.Held {
+		tr.Fatalf("the journal shows %d ids, want %d", got, before.Held)
 	}
 }

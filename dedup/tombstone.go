@@ -27,7 +27,7 @@ func (s *Store) HasTombstones(partition int32) bool {
 
 // LastTombstone returns the offset of a partition's last tombstone, if it has had any.
 func (s *Store) LastTombstone(partition int32) (offset int64, found bool) {
-	for _, g := range slices.Backward(s.generations) {
+	for _, g := range slices.Backward(s.searched()) {
 		if offset, found = g.Tombstones[partition]; found {
 			return offset, true
 		}
@@ -42,7 +42,7 @@ func (s *Store) Since(key []byte, before Origin) (since int64, err error) {
 	var id [MaxIDLen]byte
 	wanted := exact.Entry{ID: AppendID(id[:0], key), Partition: before.Partition, Tombstone: true}
 	hash := s.filterHash(&wanted)
-	for _, g := range slices.Backward(s.generations) {
+	for _, g := range slices.Backward(s.searched()) {
 		if len(g.Tombstones) == 0 {
 			continue
 		}

@@ -3,7 +3,6 @@ package decode
 import (
 	"math"
 
-	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 )
 
@@ -29,31 +28,35 @@ func EventTime(timestamp int64) int64 {
 
 // Timing sums up the timestamps of a stretch.
 type Timing struct {
-	// Times has one for each batch, as a vote on the source's clock.
+	// Times has the [EventTime] of each record, in order.
 	Times []int64
-	// Oldest and Latest bound the timestamps. Latest does not count how far a stray one lies in the future.
-	Oldest, Latest int64
+	// Oldest is no higher than any timestamp as the broker reads it, which is always as milliseconds.
+	Oldest int64
+	// Wall is when the stretch was read, by the brokers' clock.
+	Wall int64
 }
 
 func (t *Timing) emptied() Timing { return Timing{Times: t.Times[:0], Oldest: math.MaxInt64} }
 
 // observe takes the records of one batch.
 func (t *Timing) observe(records []Record) {
+	times, oldest := t.Times, t.Oldest
 	for i := range records {
-		t.Oldest, t.Latest = min(t.Oldest, records[i].Time), max(t.Latest, records[i].Time)
+		time := EventTime(records[i].Time)
+		times, oldest = append(times, time), min(oldest, records[i].Time, time)
 	}
-	if len(records) > 0 && batchTime(records) != batch.NoTime {
-		t.Times = append(t.Times, batchTime(records))
-	}
+	t.Times, t.Oldest = times, oldest
 }
 
 func (st *Stretch) endTiming(wall int64) {
-	st.Latest = min(st.Latest, wall+dedup.MaxAhead.Milliseconds())
-	st.Oldest = min(st.Oldest, st.Latest)
+	st.Wall, st.Oldest = wall, min(st.Oldest, wall)
 }
 
-// batchTime stands for a batch: the median of its first, middle and last record's, so that one stray does not count.
-func batchTime(records []Record) int64 {
-	a, b, c := records[0].Time, records[len(records)/2].Time, records[len(records)-1].Time
-	return max(min(a, b), min(max(a, b), c))
+// Reached stands for the stretch's time: the median of its first, middle and last record's. It may be [batch.NoTime].
+func (t *Timing) Reached() int64 {
+	if len(t.Times) == 0 {
+		return batch.NoTime
+	}
+	a, b, c := t.Times[0], t.Times[len(t.Times)/2], t.Times[len(t.Times)-1]
+	return min(max(min(a, b), min(max(a, b), c)), t.Wall)
 }

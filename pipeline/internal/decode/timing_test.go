@@ -29,3 +29,22 @@ func TestATimestampIsReadByItsSize(t *testing.T) {
 		}
 	}
 }
+
+func TestOneStrayDoesNotSetAStretchsTime(t *testing.T) {
+	for stray := range 3 {
+		timing := Timing{Times: []int64{10, 11, 12}, Wall: 1 << 60}
+		timing.Times[stray] = 1 << 50
+		if got := timing.Reached(); got > 12 {
+			t.Errorf("with a stray at %d the stretch's time is %d", stray, got)
+		}
+	}
+}
+
+// The broker forgets a producer by its raw timestamps, to which seconds are in January 1970.
+func TestOldestIsAsTheBrokerReadsIt(t *testing.T) {
+	timing := new(Timing).emptied()
+	timing.observe([]Record{{Time: 1_798_000_000_000}, {Time: 1_798_000_001}})
+	if timing.Oldest != 1_798_000_001 || timing.Times[1] != 1_798_000_001_000 {
+		t.Errorf("got %+v", timing)
+	}
+}

@@ -1,33 +1,57 @@
 package engine
 
-import "slices"
+import (
+	"slices"
 
-// clock is how far a source has come: the median time of its last nine batches, so that strays cannot move it.
-type clock struct {
-	times [9]int64
-	seen  int
-}
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
+)
 
-// resumeClock begins at a committed reading, or unknown if that is zero.
-func resumeClock(reading int64) (c clock) {
-	for reading > 0 && c.seen < len(c.times) {
-		c.observe(reading)
+// quorum is the lead that moves a source's clock. It is prime, so that strays at a regular interval are not always the candidate.
+const quorum = 251
+
+// vote moves a source's clock by the times of its next records, however those were batched or cut into stretches.
+//
+// A record proposes its time. Each later one adds to that candidate's lead or takes from it, and once the lead is gone
+// the next record proposes its own. So the clock is always a time that the source has had, and strays must outnumber
+// the records around them by the quorum. The clock can go back in the same way, which ends the harm of a flood of them.
+func vote(at *spec.Position, times []int64, wall int64) {
+	clock, candidate, lead := at.Clock, at.Candidate, at.Lead
+	for _, time := range times {
+		switch {
+		case lead <= 0:
+			candidate, lead = time, 1
+		case candidate >= clock && time >= candidate:
+			lead++
+		case candidate < clock && time < clock:
+			candidate, lead = max(candidate, time), lead+1
+		default:
+			lead--
+		}
+		if lead >= quorum {
+			clock, lead = min(candidate, wall), 0
+		}
 	}
-	return c
+	at.Clock, at.Candidate, at.Lead = clock, candidate, lead
 }
 
-// observe takes the time of one batch.
-func (c *clock) observe(time int64) {
-	c.times[c.seen%len(c.times)] = time
-	c.seen++
+// ages holds how old a source's last few records were when they were read.
+type ages struct {
+	last [15]int64
+	seen int
 }
 
-// read returns zero until there have been nine batches.
-func (c *clock) read(wall int64) int64 {
-	if c.seen < len(c.times) {
-		return 0
+// observe takes the times of records that were read at one moment.
+func (a *ages) observe(times []int64, wall int64) {
+	for _, time := range times[max(len(times)-len(a.last), 0):] {
+		a.last[a.seen%len(a.last)] = wall - time
+		a.seen++
 	}
-	sorted := c.times
-	slices.Sort(sorted[:])
-	return max(min(sorted[len(sorted)/2], wall), 0)
+}
+
+// median is for when there has been a record.
+func (a *ages) median() int64 {
+	copied := a.last
+	sorted := copied[:min(a.seen, len(copied))]
+	slices.Sort(sorted)
+	return sorted[len(sorted)/2]
 }

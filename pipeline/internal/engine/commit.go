@@ -74,7 +74,6 @@ func (c *committer) commit() (err error) {
 	if !c.due() {
 		return nil
 	}
-	c.clocks.Wall = c.step.now.UnixMilli()
 	if c.change, err = c.lane.Prepare(c.clocks); err != nil {
 		return err
 	}

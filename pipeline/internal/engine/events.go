@@ -66,7 +66,7 @@ type (
 	Commit struct{}
 	// Tick says only that time has passed. A few a second are enough.
 	Tick struct{}
-	// Clocked says how far the whole input has come. Its Wall is not used.
+	// Clocked says how far the whole input has come.
 	Clocked struct{ dedup.Clocks }
 	// Limited says what the destinations accept now.
 	Limited struct{ spec.Limits }

@@ -3,9 +3,11 @@ package group
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -16,6 +18,7 @@ const (
 	metadataVersion = 2
 	// For a partition of the input:
 	positionFormat = "kdedup/2 epoch=%d clock=%d"
+	behindMark     = " behind=" // follows, once that is known
 	// For one of the log:
 	holdingFormat = "kdedup/2 epoch=%d ids=%d earliest=%d latest=%d forgotten=%d"
 	rebuildFormat = "kdedup/2 epoch=%d rebuilding"
@@ -43,9 +46,15 @@ func upgraded(metadata string) string {
 // parseMirror is the inverse of [Mirror]. ours is false for an offset that someone else has set.
 func parseMirror(offset wire.Committed) (incarnation int64, at spec.Position, ours bool) {
 	metadata := upgraded(offset.Metadata)
+	fields, behind, _ := strings.Cut(metadata, behindMark)
 	at.Next = offset.Offset
-	_, err := fmt.Sscanf(metadata, positionFormat, &incarnation, &at.Clock)
-	return incarnation, at, err == nil && Mirror(incarnation, at).Metadata == metadata
+	at.Behind, _ = strconv.ParseInt(behind, 10, 64) // a malformed one fails the comparison below
+	_, err := fmt.Sscanf(fields, positionFormat, &incarnation, &at.Clock)
+	ours = err == nil && Mirror(incarnation, at).Metadata == metadata
+	if metadata != offset.Metadata { // version 1 took seconds for milliseconds
+		at.Clock = max(decode.EventTime(at.Clock), 0)
+	}
+	return incarnation, at, ours
 }
 
 // parseHolding is the inverse of [DescribeHolding].
@@ -81,7 +90,11 @@ const AnyIncarnation = 0
 // Mirror is a position as one of the group's offsets. Those are for Kafka's tools, and tell every member each
 // partition's clock. They may lag the log, and a run never resumes from them.
 func Mirror(incarnation int64, at spec.Position) wire.Committed {
-	return wire.Committed{Offset: at.Next, Metadata: fmt.Sprintf(positionFormat, incarnation, at.Clock)}
+	metadata := fmt.Sprintf(positionFormat, incarnation, at.Clock)
+	if at.Behind != 0 {
+		metadata += behindMark + strconv.FormatInt(at.Behind, 10)
+	}
+	return wire.Committed{Offset: at.Next, Metadata: metadata}
 }
 
 // Mirrored returns the positions that the group's offsets show, leaving out those that someone else has set.

@@ -41,6 +41,10 @@ func TestOffsetMetadataKeepsItsForm(t *testing.T) {
 	if incarnation, got, ours := parseMirror(offset); incarnation != 7 || got != at || !ours || Mirror(7, at) != offset {
 		t.Errorf("read incarnation %d, %+v, ours %t; wrote %+v", incarnation, got, ours, Mirror(7, at))
 	}
+	at.Behind, offset.Metadata = 250, pinnedMirror+" behind=250"
+	if _, got, ours := parseMirror(offset); got != at || !ours || Mirror(7, at) != offset {
+		t.Errorf("read %+v, ours %t; wrote %+v", got, ours, Mirror(7, at))
+	}
 	held := dedup.Holding{IDs: 12, Earliest: -1, Latest: 1_700_000_000_000, Forgotten: 1_600_000_000_000}
 	if incarnation, got, ours := parseHolding(pinnedHolding); incarnation != 7 || got != held || !ours || DescribeHolding(7, held) != pinnedHolding {
 		t.Errorf("read incarnation %d, %+v, ours %t; wrote %s", incarnation, got, ours, DescribeHolding(7, held))
@@ -51,6 +55,9 @@ func TestMetadataOfVersion1IsRead(t *testing.T) {
 	offset := wire.Committed{Offset: 40, Metadata: "kdedup/1 epoch=7 clock=9"}
 	if of, got, ours := parseMirror(offset); of != 7 || got != (spec.Position{Next: 40, Clock: 9}) || !ours {
 		t.Errorf("read incarnation %d, %+v, ours %t", of, got, ours)
+	}
+	if _, got, ours := parseMirror(wire.Committed{Metadata: "kdedup/1 epoch=7 clock=1700000000"}); got.Clock != 1_700_000_000_000 || !ours {
+		t.Errorf("read a clock in seconds as %+v, ours %t", got, ours)
 	}
 	want := dedup.Holding{IDs: 12, Earliest: 1, Latest: 2, Forgotten: 3}
 	if of, got, ours := parseHolding("kdedup/1 epoch=7 ids=12 earliest=1 latest=2 forgotten=3"); of != 7 || got != want || !ours {
@@ -87,7 +94,7 @@ func FuzzOffsetMetadata(f *testing.F) {
 	for _, metadata := range []string{pinnedMirror, pinnedHolding, pinnedMirror + " and more", "kdedup/1  epoch=+7 clock=01", "kdedup/3"} {
 		f.Add(metadata, int64(7), int64(math.MinInt64))
 	}
-	mirror := regexp.MustCompile(`^kdedup/[12] epoch=(0|-?[1-9]\d*) clock=(0|-?[1-9]\d*)$`)
+	mirror := regexp.MustCompile(`^kdedup/[12] epoch=(0|-?[1-9]\d*) clock=(0|-?[1-9]\d*)( behind=-?[1-9]\d*)?$`)
 	holding := regexp.MustCompile(`^kdedup/[12] epoch=-?\d+ ids=-?\d+ earliest=-?\d+ latest=-?\d+ forgotten=-?\d+$`)
 	f.Fuzz(func(t *testing.T, metadata string, incarnation, number int64) {
 		_, _, isMirror := parseMirror(wire.Committed{Metadata: metadata})
@@ -96,6 +103,7 @@ func FuzzOffsetMetadata(f *testing.F) {
 			t.Errorf("%q was taken for our own", metadata)
 		}
 		at, held := spec.Position{Next: incarnation, Clock: number}, dedup.Holding{IDs: number, Earliest: ^number, Latest: -number, Forgotten: ^incarnation}
+		at.Behind = -incarnation
 		if of, got, ours := parseMirror(Mirror(incarnation, at)); of != incarnation || got != at || !ours {
 			t.Errorf("%+v came back as %+v", at, got)
 		}

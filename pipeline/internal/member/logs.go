@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
@@ -92,10 +93,12 @@ func (l *logs) fence(to mailbox) {
 func (l *logs) append(writes []wire.Write, index int32, q engine.Append, to mailbox) []wire.Write {
 	b := group.LogBatch(q.Record)
 	b.Sign(batch.NoProducer, -1)
+	issued := time.Now()
 	write := wire.Write{Partition: wire.Partition{Topic: l.env.Job.LogTopic(), Index: index}, Batch: b, Done: func(o wire.Outcome) {
 		pool.Put(b)
 		switch {
 		case o.Result == wire.Written:
+			l.env.Meter.wall.hear(o.AppendTime, issued, time.Now(), l.env.Log)
 			to.post(engine.Appended{Offset: o.Offset})
 		case o.Result.Passing():
 			to.post(engine.AppendFailed{})

@@ -34,6 +34,7 @@ type Meter struct {
 	holdings map[int32]dedup.Holding // by lane
 	// member is when the member's session runs out, unless the coordinator is heard from again.
 	member time.Time
+	wall   wallClock
 }
 
 // NewMeter returns the meter of a member that has done nothing yet.
@@ -50,7 +51,7 @@ func (m *Meter) Stats() Stats {
 		all = all.Join(h)
 	}
 	stats, now := m.stats, time.Now()
-	from, to := all.Covered(now.UnixMilli())
+	from, to := all.Covered(m.wall.now())
 	stats.Held, stats.Covered = all.IDs, time.Duration(to-from)*time.Millisecond
 	stats.Ready = stats.Ready && now.Before(m.member)
 	return stats

@@ -24,8 +24,7 @@ type watcher struct {
 	lanes      *lanes
 	mirror     *mirror
 
-	ends    map[int32]int64 // of the input, as of the last round
-	highest int64           // clock, read before those ends were
+	keeper  group.Timekeeper
 	trimmed map[int32]int64
 }
 
@@ -66,16 +65,14 @@ func (w *watcher) moveClocks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if w.ends != nil {
-		clocks, slowest := group.Clocks(positions, w.ends, w.highest)
+	if clocks, slowest, known := w.keeper.Read(positions, w.env.Meter.wall.now()); known {
 		if w.definition.Repairing(positions) {
 			clocks.Lowest = 0 // old input must still find all that was delivered
 		}
 		w.lanes.broadcast(engine.Clocked{Clocks: clocks})
 		w.env.Meter.update(func(s *Stats) { s.SlowestPartition = slowest })
 	}
-	w.highest = group.Highest(positions)
-	w.ends, err = w.env.Client.Offsets(ctx, w.env.Job.Input, all, wire.End)
+	w.keeper.Ends, err = w.env.Client.Offsets(ctx, w.env.Job.Input, all, wire.End)
 	return err
 }
 
@@ -84,7 +81,7 @@ func (w *watcher) measureLag(ctx context.Context) error {
 	var lag int64
 	positions := w.mirror.own()
 	for _, source := range w.sources {
-		lag += max(w.ends[source]-positions[source].Next, 0)
+		lag += max(w.keeper.Ends[source]-positions[source].Next, 0)
 	}
 	w.env.Meter.update(func(s *Stats) { s.Lag = lag })
 	if lag > 0 {

@@ -27,7 +27,8 @@ type worker struct {
 	memory  *memory
 	feed    *feed
 	behind  *atomic.Bool
-	reached atomic.Int64 // the time of the last batch that was decoded
+	wall    *wallClock
+	reached atomic.Int64 // the time of the last stretch that was decoded
 
 	chunks []wire.Chunk // taken from the feed; the first is being decoded
 }
@@ -107,15 +108,14 @@ func (w *worker) decode(ctx context.Context) bool {
 	st := w.decoder.Unpack(span, chunk.Batches)
 	unpacked := st.Size()
 	w.memory.measured(source, unpacked) // before the ids are found, which may wait for the Schema Registry
-	wall := time.Now().UnixMilli()
-	w.decoder.Sort(st, w.limits.Load(), wall)
+	w.decoder.Sort(st, w.limits.Load(), w.wall.now())
 	w.memory.adjust(source, st.Size()-unpacked)
 	if ctx.Err() != nil { // its fault may be no more than that
 		w.memory.adjust(source, -st.Size())
 		return false
 	}
-	if count := len(st.Times); count > 0 {
-		w.reached.Store(min(st.Times[count-1], wall))
+	if reached := st.Reached(); reached > 0 {
+		w.reached.Store(reached)
 	}
 	if st.To < chunk.Stable {
 		w.behind.Store(true)

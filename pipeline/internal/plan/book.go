@@ -59,6 +59,7 @@ const (
 	kindRemove
 	kindUnquiet
 	kindQuiet
+	kindWeighedStep // a step whose evidence is not the expected
 )
 
 // Book is a table with the changes that are not logged yet. It changes the table by applying what it will log,
@@ -106,7 +107,14 @@ func (b *Book) SetAside(source int32, runs []Run) {
 // Plan adds a step.
 func (b *Book) Plan(source int32, step Step) {
 	was, end := b.Table.Of(source).Planned(), step.End
-	b.change(kindStep, source, func(dst []byte) []byte {
+	kind, expected := int64(kindStep), expectedEvidence(was, end.Next)
+	if end.Evidence != expected {
+		kind = kindWeighedStep
+	}
+	b.change(kind, source, func(dst []byte) []byte {
+		if kind == kindWeighedStep {
+			dst = appendEvidence(dst, end.Evidence, expected)
+		}
 		dst = varint.Append(dst, end.Next-was.Next, end.Clock-was.Clock, end.Latest-was.Latest,
 			int64(end.LeaderEpoch-was.LeaderEpoch), end.Latest-step.Oldest)
 		return appendRuns(dst, was.Next, step.Runs)
@@ -166,7 +174,9 @@ func (p *Progress) apply(kind int64, r *varint.Reader) (sound bool) {
 		runs := readRuns(r, from)
 		return rise(runs, spec.Span{From: from, To: Everything.To}) && p.setAside(runs)
 	case kindStep:
-		return p.applyStep(r)
+		return p.applyStep(r, evidenceSteps{})
+	case kindWeighedStep:
+		return p.applyStep(r, readEvidenceSteps(r))
 	case kindNote:
 		return p.applyNote(r)
 	case kindUnquiet, kindQuiet:
@@ -179,13 +189,14 @@ func (p *Progress) apply(kind int64, r *varint.Reader) (sound bool) {
 	return false
 }
 
-func (p *Progress) applyStep(r *varint.Reader) (sound bool) {
+func (p *Progress) applyStep(r *varint.Reader, evidence evidenceSteps) (sound bool) {
 	was := p.Planned()
 	var step Step
 	step.End = spec.Position{
 		Next: was.Next + r.Int(), Clock: was.Clock + r.Int(), Latest: was.Latest + r.Int(),
 		LeaderEpoch: was.LeaderEpoch + int32(r.Int()),
 	}
+	step.End.Evidence = evidence.from(expectedEvidence(was, step.End.Next))
 	step.Oldest = step.End.Latest - r.Int()
 	step.Runs = readRuns(r, was.Next)
 	if !p.canFollow(was.Next, step) {

@@ -114,7 +114,7 @@ func (in *input) vary(r *record) {
 		old := in.all[len(in.all)-1-c.IntN(min(len(in.all), 60))]
 		r.id, r.wrongID, r.key, r.time, r.awkward = old.id, old.wrongID, old.key, old.time, old.awkward
 	case c.strikes(strays, 6):
-		r.time += pick(c, -2*day, -2*day, 5*day).Milliseconds()
+		r.time += pick(c, -2*day, -2*day, 5*day, 5*time.Minute).Milliseconds()
 		r.awkward = true
 	case c.strikes(refusals, 40) && !c.weather[partitionScope]:
 		r.key, r.awkward = "", true

@@ -35,8 +35,7 @@ type members struct {
 	// echoes are records of the inbox that may come again at any time.
 	echoes []letter
 
-	earlierEnds    map[int32]int64
-	earlierHighest int64
+	keeper group.Timekeeper
 }
 
 type letter struct {
@@ -154,14 +153,13 @@ func (m *members) produce(count int) {
 // tellTime does what each member does once a second.
 func (m *members) tellTime() {
 	positions := maps.Clone(m.kafka.offsets)
-	clocks, _ := group.Clocks(positions, m.earlierEnds, m.earlierHighest)
-	if m.earlierEnds == nil || m.definition.Repairing(positions) {
+	clocks, _, known := m.keeper.Read(positions, m.chance.wall().UnixMilli())
+	if known && !m.definition.Repairing(positions) {
+		m.witness.horizon = max(m.witness.horizon, m.kafka.input.timePassed(positions, m.keeper.Ends))
+	} else {
 		clocks.Lowest = 0
 	}
-	if m.earlierEnds != nil && !m.definition.Repairing(positions) {
-		m.witness.horizon = max(m.witness.horizon, m.kafka.input.timePassed(positions, m.earlierEnds))
-	}
-	m.earlierEnds, m.earlierHighest = m.kafka.input.ends(), clocks.Highest
+	m.keeper.Ends = m.kafka.input.ends()
 	for _, o := range m.owners {
 		if !o.outdated() {
 			o.replier()(m.chance.moment(), engine.Clocked{Clocks: clocks})

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
@@ -52,6 +53,7 @@ func (o *owner) fetch(source int32) {
 		}
 		st := r.decoder.Unpack(span, o.kafka.input.fetch(source, span))
 		r.decoder.Sort(st, &o.limits, c.wall().UnixMilli())
+		st.Times = multiplied(st.Times)
 		r.next, r.room = st.To, r.room-1
 		if st.Fault != nil {
 			r.decoder = nil
@@ -64,6 +66,15 @@ func (o *owner) fetch(source int32) {
 			o.step(decoded)
 		})
 	})
+}
+
+// multiplied lets each record stand for many, since a history is far too short to move a clock otherwise.
+func multiplied(times []int64) (votes []int64) {
+	const weight = 60
+	for _, time := range times {
+		votes = append(votes, slices.Repeat([]int64{time}, weight)...)
+	}
+	return votes
 }
 
 // release spoils a stretch that is said to be unused, so that any later use shows.

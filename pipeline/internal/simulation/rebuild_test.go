@@ -161,7 +161,7 @@ func (r *rebuilder) adoptDefinition() bool {
 	check(log.scan(spec.Span{To: log.stable()}, survey.Read))
 	d := survey.Definition
 	if d != nil && d.Incarnation != r.group.definition.Incarnation {
-		r.group.definition, r.group.earlierEnds = d, nil
+		r.group.definition, r.group.keeper.Ends = d, nil
 		clear(r.kafka.offsets) // those of another incarnation say nothing
 		r.witness.horizon = 0  // the new one remembers all that was delivered
 	}

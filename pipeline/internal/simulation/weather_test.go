@@ -42,7 +42,7 @@ const (
 	erasure    trait = "erasure"    // destinations delete and compact their records
 	foreigners trait = "foreigners"
 	compaction trait = "compaction" // of the input
-	strays     trait = "strays"     // records whose timestamps are days away from the rest
+	strays     trait = "strays"     // records whose timestamps are minutes or days away from the rest
 	refusals   trait = "refusals"
 	skips      trait = "skips"
 	mixedFlags trait = "mixed-flags" // owners differ in their side topics and in --no-id

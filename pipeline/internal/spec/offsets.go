@@ -88,10 +88,32 @@ type Position struct {
 	Next int64 `json:"next"`
 	// Clock is the time that the source has reached, or 0 if that is unknown.
 	Clock int64 `json:"clock"`
-	// Latest is the highest timestamp so far, not counting how far a stray one lay in the future.
+	// Latest is the highest time so far, but for strays that the source has left behind.
 	Latest int64 `json:"latest"`
+	Evidence
 	// LeaderEpoch is that of the last batch that was read, or 0 if that is unknown.
 	LeaderEpoch int32 `json:"leader_epoch,omitempty"`
+}
+
+// String leaves out evidence that is unknown.
+func (p Position) String() string {
+	text := fmt.Sprint(p.Next, p.Clock, p.Latest, p.LeaderEpoch)
+	if p.Evidence != (Evidence{}) {
+		text += fmt.Sprintf(" %+v", p.Evidence)
+	}
+	return "{" + text + "}"
+}
+
+// Evidence is what a source's records have shown of its time, beside its clock. It is stored so that it can add up over
+// many short runs. Zero means unknown.
+type Evidence struct {
+	// Candidate is the clock's next reading, and Lead how many more records have borne it out than have not.
+	Candidate int64 `json:"candidate,omitempty"`
+	Lead      int64 `json:"lead,omitempty"`
+	// Behind is about how old the last records were when they were read, in milliseconds.
+	Behind int64 `json:"behind,omitempty"`
+	// Stray is the highest time that Latest has had and given up.
+	Stray int64 `json:"stray,omitempty"`
 }
 
 // Skip is a range of a source's offsets as users write it, with both ends included.
