@@ -117,11 +117,42 @@ func (l *Lossy) IgnoreSequences() {
 	})
 }
 
+// StampRecords gives a topic's batches the broker's time, as LogAppendTime does on Kafka. The topic's settings do
+// not show it, and kfake leaves such a batch with a wrong checksum.
+func (l *Lossy) StampRecords(topic string) {
+	id := l.TopicInfo(topic).TopicID
+	l.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if produce, ok := request.(*kmsg.ProduceRequest); ok {
+			for _, t := range produce.Topics {
+				for _, partition := range t.Partitions {
+					if t.Topic == topic || t.TopicID == id {
+						markStamped(partition.Records)
+					}
+				}
+			}
+		}
+		return nil, nil, false
+	})
+}
+
+// Where some fields of a batch lie.
+const atSum, atAttributes, atProducer, atCount = 17, 21, 43, 57
+
 // removeProducer sets a batch's producer id, epoch and sequence to -1.
 func removeProducer(batch []byte) {
-	const atSum, atSummed, atProducer, atCount = 17, 21, 43, 57
 	for i := atProducer; i < atCount; i++ {
 		batch[i] = 0xff
 	}
-	binary.BigEndian.PutUint32(batch[atSum:], crc32.Checksum(batch[atSummed:], crc32.MakeTable(crc32.Castagnoli)))
+	sum(batch)
+}
+
+// markStamped sets the attribute by which kfake gives a batch its own time.
+func markStamped(batch []byte) {
+	const logAppendTime = 0x08
+	batch[atAttributes+1] |= logAppendTime
+	sum(batch)
+}
+
+func sum(batch []byte) {
+	binary.BigEndian.PutUint32(batch[atSum:], crc32.Checksum(batch[atAttributes:], crc32.MakeTable(crc32.Castagnoli)))
 }

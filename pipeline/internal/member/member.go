@@ -1,10 +1,12 @@
 package member
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
+	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/provision"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -32,6 +35,9 @@ type member struct {
 	// founded says that this member has made the group, and has not begun a term since.
 	founded  bool
 	legacies map[int32]*engine.Legacy // by lane, from the last term
+	// cautions are those of the last review of the topics' settings. compacted is signalled if the input was then.
+	cautions  []provision.Caution
+	compacted chan struct{}
 }
 
 // Run takes part in the job's group until ctx ends, something fails, or it returns [ErrDone].
@@ -42,13 +48,48 @@ func Run(ctx context.Context, env Env, registry security.Registry) error {
 		return err
 	}
 	m := &member{env: env, registry: registry, setup: setup, legacies: map[int32]*engine.Legacy{}}
+	m.compacted = make(chan struct{}, 1)
 	m.balancer = &balancer{job: env.Job, replicas: env.Replicas, lanes: setup.Wanted.Lanes, self: introduction{Partitions: setup.Partitions}}
 	if setup.Found != nil {
 		m.define(setup.Found)
 	}
 	const occupied = "a rebuild, an earlier release of kdedup or another kind of consumer is using it: " +
 		"wait for the rebuild, stop all the earlier members, or choose another --group"
-	return env.Attend(ctx, m.balancer, occupied, m.serve)
+	ctx, stop := context.WithCancel(ctx)
+	var watcher errgroup.Group
+	watcher.Go(func() error {
+		err := m.watchStates(ctx)
+		if err != nil {
+			stop()
+		}
+		return err
+	})
+	err = env.Attend(ctx, m.balancer, occupied, m.serve)
+	stop()
+	return cmp.Or(watcher.Wait(), env.Site().ExplainGone(err))
+}
+
+// reviewed warns of each harmful setting once for as long as it lasts, through all terms.
+func (m *member) reviewed(review provision.Review) {
+	for _, caution := range review.Cautions {
+		if !slices.Contains(m.cautions, caution) {
+			m.env.Log.Warn(caution.Text, "topic", caution.Topic, "change_with", caution.Cure)
+		}
+	}
+	m.cautions = review.Cautions
+	if review.Compacted {
+		pool.Signal(m.compacted)
+	}
+}
+
+// watchStates begins when the input is compacted, which it may become at any time. Its only error is a refusal.
+func (m *member) watchStates(ctx context.Context) error {
+	select {
+	case <-m.compacted:
+		return m.env.Site().WatchStates(ctx)
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 func (m *member) define(d *spec.Definition) {
@@ -106,9 +147,12 @@ func (m *member) prepare(ctx context.Context, self wire.Member, share balance.Sh
 	}
 	t.rules = decode.Rules{Job: m.env.Job, Definition: d, Rule: m.env.Rule}
 	t.config = engine.Config{Job: m.env.Job, Definition: d, Partitions: input.Partitions}
-	if t.config.Limits, err = m.env.Site().Limits(ctx); err != nil {
+	t.settings = newSettings(m.env.Site(), d, m.reviewed)
+	review, err := t.settings.since(ctx, time.Now())
+	if err != nil {
 		return nil, err
 	}
+	t.config.Limits, t.inherited = review.Limits, m.setup.Inherited
 	if t.shown, err = m.env.group().Mirrored(ctx, input.Name, wire.Indexes(input.Partitions), d.Incarnation, false); err != nil {
 		return nil, err
 	}

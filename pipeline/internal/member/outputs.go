@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -23,15 +22,15 @@ const mostInquiries = 32
 type outputs struct {
 	env       Env
 	tasks     *tasks
-	limits    *atomic.Pointer[spec.Limits]
-	lanes     *lanes
+	settings  *settings
+	receipts  *receipts
 	sender    *wire.Sender
 	inquiries *semaphore.Weighted
 }
 
-func newOutputs(env Env, tasks *tasks, limits *atomic.Pointer[spec.Limits], lanes *lanes) *outputs {
+func newOutputs(env Env, tasks *tasks, settings *settings, receipts *receipts) *outputs {
 	return &outputs{
-		env: env, tasks: tasks, limits: limits, lanes: lanes,
+		env: env, tasks: tasks, settings: settings, receipts: receipts,
 		sender: env.Client.NewSender(tasks.ctx), inquiries: semaphore.NewWeighted(mostInquiries),
 	}
 }
@@ -80,7 +79,7 @@ func (o *outputs) look(q engine.Look, to mailbox) {
 
 // exists is for a topic that an earlier owner has written to. It may have been deleted since, if it is a side topic.
 func (o *outputs) exists(ctx context.Context, topic spec.Topic) (bool, error) {
-	if slices.ContainsFunc(o.limits.Load()[:], func(to spec.Destination) bool { return to.Topic == topic }) {
+	if slices.ContainsFunc(o.settings.limits.Load()[:], func(to spec.Destination) bool { return to.Topic == topic }) {
 		return true, nil
 	}
 	found, err := o.env.Client.Topic(ctx, topic.Name)
@@ -109,31 +108,35 @@ func (o *outputs) write(q engine.Send, to mailbox) wire.Write {
 	p.Batch.Sign(q.Producer, q.Sequence)
 	done := func(outcome wire.Outcome) {
 		sent := engine.Sent{Parcel: p, Outcome: outcomes[outcome.Result], Offset: outcome.Offset, Cause: outcome.Err}
-		switch outcome.Result {
-		case wire.Fatal:
-			to.fail(outcome.Err)
-		case wire.Rejected:
-			go o.reject(sent, to)
-		case wire.Written:
+		switch {
+		case outcome.Result == wire.Written:
+			o.receipts.note(o.settings.limits.Load(), q.Target, p.Batch, outcome)
 			if !p.Borrowed {
 				pool.Put(p.Batch)
 			}
 			to.post(sent)
+			if o.receipts.halted() {
+				o.tasks.fail(errHalted)
+			}
+		case outcome.Result == wire.Fatal:
+			to.fail(outcome.Err)
+		case o.receipts.halted():
+			to.fail(errHalted)
+		case outcome.Result == wire.Rejected:
+			go o.reject(sent, to)
 		default:
 			to.post(sent)
 		}
 	}
-	return wire.Write{Partition: partitionOf(q.Target), Batch: p.Batch, Allowed: func() bool { return q.Lease.Holds(time.Now()) }, Done: done}
+	allowed := func() bool { return !o.receipts.halted() && q.Lease.Holds(time.Now()) }
+	return wire.Write{Partition: partitionOf(q.Target), Batch: p.Batch, Allowed: allowed, Done: done}
 }
 
 // reject first reads the destinations' settings again, since a change to those is the usual cause.
 func (o *outputs) reject(sent engine.Sent, to mailbox) {
-	limits, err := o.env.Site().Limits(o.tasks.ctx)
-	if err != nil {
+	if _, err := o.settings.since(o.tasks.ctx, time.Now()); err != nil {
 		to.fail(err)
 		return
 	}
-	o.limits.Store(&limits)
-	o.lanes.broadcast(engine.Limited{Limits: limits})
 	to.post(sent)
 }

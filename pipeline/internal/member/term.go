@@ -1,8 +1,8 @@
 package member
 
 import (
+	"cmp"
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/balance"
@@ -23,6 +23,9 @@ type term struct {
 	balancer *balancer
 	config   engine.Config // but for the lane
 	rules    decode.Rules
+	settings *settings
+	// inherited is [provision.Setup.Inherited].
+	inherited int64
 
 	usesInbox bool
 	inboxEnds map[int32]int64
@@ -42,14 +45,14 @@ func (t *term) run(ctx context.Context) error {
 	defer t.env.Meter.update(func(s *Stats) { s.Ready, s.Lanes = false, 0 })
 
 	lanes := newLanes(t.config.Definition.Lanes)
-	limits := new(atomic.Pointer[spec.Limits])
-	limits.Store(new(t.config.Limits))
+	t.settings.changed = func(limits spec.Limits) { lanes.broadcast(engine.Limited{Limits: limits}) }
+	notices := &notices{log: t.env.Log}
 	sources := t.sources()
 	s := &services{
-		tasks: tasks, lanes: lanes, meter: t.env.Meter, notices: &notices{log: t.env.Log},
+		tasks: tasks, lanes: lanes, meter: t.env.Meter, notices: notices,
 		logs:    newLogs(t.env, tasks, t.self, t.config.Definition, len(t.share.Run)),
-		intake:  newIntake(t.env, tasks, t.rules, limits, len(sources)),
-		outputs: newOutputs(t.env, tasks, limits, lanes),
+		intake:  newIntake(t.env, tasks, t.rules, &t.settings.limits, len(sources)),
+		outputs: newOutputs(t.env, tasks, t.settings, newReceipts(t.env, notices, t.inherited)),
 		inbox:   newInbox(t.env, tasks, t.config.Definition),
 		mirror:  newMirror(t.env, t.self, t.config.Definition, t.shown),
 	}
@@ -62,6 +65,7 @@ func (t *term) run(ctx context.Context) error {
 	lanes.start(tasks, s.logs.sender, &s.intake.behind)
 	tasks.run(s.intake.fetch)
 	tasks.run(s.mirror.keep)
+	tasks.serve(t.settings.watch)
 	tasks.serve(func(ctx context.Context) error { return t.whenReady(ctx, s) })
 	w := &watcher{env: t.env, definition: t.config.Definition, partitions: t.config.Partitions, sources: sources, balancer: t.balancer, lanes: lanes, mirror: s.mirror}
 	tasks.serve(w.watch)
@@ -70,7 +74,7 @@ func (t *term) run(ctx context.Context) error {
 	t.drain(tasks, lanes, s.mirror)
 	err := tasks.wait()
 	lanes.close(t.legacies)
-	return err
+	return cmp.Or(s.outputs.receipts.fault(), err)
 }
 
 // sources lists those of the term's lanes.
@@ -102,6 +106,9 @@ func (t *term) whenReady(ctx context.Context, s *services) error {
 	if len(t.share.Follow) > 0 {
 		s.tasks.serve(t.follow)
 	}
+	backlog := &backlog{env: t.env, definition: t.config.Definition, settings: t.settings, notices: s.notices}
+	backlog.check(ctx, earliest(s.mirror.own(), t.shown)) // here, so that a run which ends at once still warns
+	s.tasks.serve(func(ctx context.Context) error { return backlog.watch(ctx, s.mirror.own) })
 	if t.env.Job.UntilEnd {
 		return s.mirror.awaitGoal(ctx, t.goal, t.sources())
 	}

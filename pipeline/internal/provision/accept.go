@@ -30,27 +30,24 @@ func (s Site) compare(ctx context.Context, found, wanted *spec.Definition) error
 	if err != nil && !errors.Is(err, wire.ErrNoTopic) {
 		return err
 	}
-	const undelivered = "so the events that the group remembers are no longer delivered"
-	var changed string
 	switch {
 	case found.Cluster != wanted.Cluster:
-		changed = fmt.Sprintf("its state is from cluster %q, and this is %q", found.Cluster, wanted.Cluster)
+		return s.cannotGoOn(fmt.Sprintf("its state is from cluster %q, and this is %q", found.Cluster, wanted.Cluster))
 	case found.Input.ID != wanted.Input.ID:
-		changed = fmt.Sprintf("the input topic %q was deleted and made again, so the group's positions are of other records",
-			found.Input.Name)
-	case err != nil:
-		changed = fmt.Sprintf("the output topic %q was deleted, %s", found.Output.Name, undelivered)
-	case found.Output.ID != output.ID:
-		changed = fmt.Sprintf("the output topic %q was deleted and made again, %s", found.Output.Name, undelivered)
-	default:
-		return nil
+		return s.ExplainGone(&wire.GoneError{Topic: found.Input.Name, Remade: true})
+	case err != nil || found.Output.ID != output.ID:
+		return s.ExplainGone(&wire.GoneError{Topic: found.Output.Name, Remade: err == nil})
 	}
-	return fmt.Errorf("group %q cannot go on: %s\nto go on from what the output holds now, run: %s\nto start afresh: %s",
-		found.Group, changed, s.Job.Command("rebuild"), s.Job.Command("delete"))
+	return nil
 }
 
 func (s Site) compareSettings(found, wanted *spec.Definition) error {
 	job := s.Job
+	if job.Scope == "" && wanted.PerPartition && !found.PerPartition && found.Input == wanted.Input {
+		return fmt.Errorf("%w, and group %q was made with --scope topic\n"+
+			"take compact out of the topic's cleanup.policy; or stop the group and run: %s --scope partition",
+			s.compactedInput(), job.Group, job.Command("rebuild"))
+	}
 	var theirs, ours []string
 	compare := func(flag, made, given string) {
 		if made != given {

@@ -38,6 +38,8 @@ type Setup struct {
 	Partitions int32
 	// EndsAtStart has the end of every partition of the input if the job has UntilEnd, and otherwise of those in Skip.
 	EndsAtStart map[int32]int64
+	// Inherited is the input's retention if the output has just been made with that, and otherwise 0.
+	Inherited int64
 }
 
 // SetUp checks all that can be checked before the member joins, so that one with a wrong setting disturbs nobody.
@@ -47,10 +49,8 @@ func (s Site) SetUp(ctx context.Context) (Setup, error) {
 	if err != nil {
 		return Setup{}, err
 	}
-	if input.Compacted() && s.Rule.OnlyKeyOrValue() && !s.Job.AllowKeyOrValueID {
-		return Setup{}, fmt.Errorf("the input topic %q is compacted, and --id is made only of the key or value, "+
-			"so a state that returns would be dropped: on, off, on would end as off\n"+
-			"add a part that names the event, or pass --allow-key-or-value-id if that is what you want", input.Name)
+	if err := s.checkRule(input); err != nil {
+		return Setup{}, err
 	}
 	ends, err := s.neededEnds(ctx, input.Topic)
 	if err != nil {
@@ -60,13 +60,31 @@ func (s Site) SetUp(ctx context.Context) (Setup, error) {
 	if err != nil {
 		return Setup{}, err
 	}
+	if found != nil {
+		if err := s.recheckStates(ctx, input); err != nil {
+			return Setup{}, err
+		}
+	}
+	inherited, err := s.inheritedRetention(ctx, input)
+	if err != nil {
+		return Setup{}, err
+	}
 	if err := s.ProvideTopics(ctx, input, &wanted, found); err != nil {
 		return Setup{}, err
 	}
 	if err := s.checkBrokers(ctx); err != nil {
 		return Setup{}, s.ExplainClock(err)
 	}
-	return Setup{Wanted: wanted, Found: found, Partitions: input.Partitions, EndsAtStart: ends}, nil
+	return Setup{Wanted: wanted, Found: found, Partitions: input.Partitions, EndsAtStart: ends, Inherited: inherited}, nil
+}
+
+// inheritedRetention is for [Setup.Inherited], before the output is made.
+func (s Site) inheritedRetention(ctx context.Context, input Topic) (int64, error) {
+	_, err := s.Client.Topic(ctx, s.Job.Output)
+	if errors.Is(err, wire.ErrNoTopic) {
+		return input.retention(), nil
+	}
+	return 0, err
 }
 
 // findGroup returns the group's definition if it suits this member. For a new group it returns nil, and sets wanted.Start.
@@ -90,23 +108,36 @@ func (s Site) findGroup(ctx context.Context, input Topic, wanted *spec.Definitio
 
 // MeetInput looks the input up, and works out what a group made by this member would be, but for its output and start.
 func (s Site) MeetInput(ctx context.Context) (Topic, spec.Definition, error) {
-	job := s.Job
-	input, err := s.Describe(ctx, job.Input)
-	switch {
-	case errors.Is(err, wire.ErrNoTopic):
-		err = fmt.Errorf("the input topic %q does not exist: check --input and --brokers, or create it", job.Input)
-	case err == nil && input.Compacted() && job.Scope == "topic":
-		err = fmt.Errorf("the input topic %q is compacted, so a kept copy in another partition could vanish "+
-			"before it is delivered: use --scope partition", job.Input)
+	input, err := s.Describe(ctx, s.Job.Input)
+	if errors.Is(err, wire.ErrNoTopic) {
+		err = s.noInput()
 	}
 	if err != nil {
 		return Topic{}, spec.Definition{}, err
 	}
-	return input, spec.Definition{
+	wanted, err := s.wantedFor(input)
+	return input, wanted, err
+}
+
+func (s Site) wantedFor(input Topic) (spec.Definition, error) {
+	job := s.Job
+	if input.Compacted() && job.Scope == "topic" {
+		return spec.Definition{}, fmt.Errorf("%w: use --scope partition", s.compactedInput())
+	}
+	return spec.Definition{
 		Cluster: s.Client.ClusterID(), Group: job.Group, Input: input.identity(),
 		ID: s.Rule.Parts(), Window: job.Window, PerPartition: job.Scope == "partition" || input.Compacted(),
 		Lanes: cmp.Or(int32(job.Lanes), min(input.Partitions, usualMaxLanes)),
 	}, nil
+}
+
+func (s Site) checkRule(input Topic) error {
+	if input.Compacted() && s.Rule.OnlyKeyOrValue() && !s.Job.AllowKeyOrValueID {
+		return fmt.Errorf("the input topic %q is compacted, and --id is made only of the key or value, "+
+			"so a state that returns would be dropped: on, off, on would end as off\n"+
+			"add a part that names the event, or pass --allow-key-or-value-id if that is what you want", input.Name)
+	}
+	return nil
 }
 
 // neededEnds finds the goal of UntilEnd, and refuses a Skip that would pass over records not written yet.

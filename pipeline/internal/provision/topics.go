@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -17,9 +18,9 @@ type need struct {
 	check      func(Topic) error
 }
 
-// ProvideTopics creates the topics that are missing, once those that exist have proved fit.
-// It sets wanted.Output and wanted.Lanes. If found is not nil, its count of lanes holds.
-func (s Site) ProvideTopics(ctx context.Context, input Topic, wanted, found *spec.Definition) error {
+// needs lists the topics besides the input. Their checks set wanted.Output and wanted.Lanes.
+// If found is not nil, its count of lanes holds.
+func (s Site) needs(input Topic, wanted, found *spec.Definition) []need {
 	job := s.Job
 	if found != nil {
 		wanted.Lanes = found.Lanes
@@ -27,7 +28,7 @@ func (s Site) ProvideTopics(ctx context.Context, input Topic, wanted, found *spe
 	needs := []need{
 		{job.Output, &input.Partitions, outputSettings(input), func(output Topic) error {
 			wanted.Output = output.identity()
-			return s.checkOutput(ctx, output)
+			return s.checkOutput(output)
 		}},
 		{job.LogTopic(), &wanted.Lanes, logSettings(input, job.Window), func(log Topic) error {
 			if found == nil && job.Lanes == 0 { // a log that was made beforehand sets the count
@@ -41,11 +42,16 @@ func (s Site) ProvideTopics(ctx context.Context, input Topic, wanted, found *spe
 	}
 	for _, name := range []string{job.Duplicates, job.DeadLetter} {
 		if name != "" {
-			check := func(side Topic) error { return s.checkSide(ctx, side) }
-			needs = append(needs, need{name, &input.Partitions, sideSettings(input), check})
+			needs = append(needs, need{name, &input.Partitions, sideSettings(input), s.checkSide})
 		}
 	}
+	return needs
+}
 
+// ProvideTopics creates the topics that are missing, once those that exist have proved fit.
+// It sets wanted.Output and wanted.Lanes. If found is not nil, its count of lanes holds.
+func (s Site) ProvideTopics(ctx context.Context, input Topic, wanted, found *spec.Definition) error {
+	needs := s.needs(input, wanted, found)
 	complete := true
 	for _, n := range needs {
 		err := s.check(ctx, n)
@@ -76,7 +82,10 @@ func (s Site) check(ctx context.Context, n need) error {
 	if err != nil {
 		return err
 	}
-	return n.check(topic)
+	if err := n.check(topic); err != nil || !slices.Contains(s.destinations(), n.name) {
+		return err
+	}
+	return s.Client.CheckRead(ctx, n.name) // a right that would otherwise be missed only at the look after a crash
 }
 
 func (s Site) create(ctx context.Context, n need, replication int16) error {
@@ -88,20 +97,18 @@ func (s Site) create(ctx context.Context, n need, replication int16) error {
 	return s.check(ctx, n)
 }
 
-// checkOutput, like checkSide, tries the right to read, which would otherwise be missed only at the look after a crash.
-func (s Site) checkOutput(ctx context.Context, output Topic) error {
-	if output.Settings["message.timestamp.type"] == "LogAppendTime" {
-		return s.wrongSetting(output.Name, "has LogAppendTime, which would replace the records' timestamps",
-			"message.timestamp.type=CreateTime")
+func (s Site) checkOutput(output Topic) error {
+	if output.stampsRecords() {
+		return s.StampingOutput()
 	}
-	return s.Client.CheckRead(ctx, output.Name)
+	return nil
 }
 
-func (s Site) checkSide(ctx context.Context, side Topic) error {
+func (s Site) checkSide(side Topic) error {
 	if side.Compacted() {
 		return s.wrongSetting(side.Name, "is compacted, which would remove records that share a key", "cleanup.policy=delete")
 	}
-	return s.Client.CheckRead(ctx, side.Name)
+	return nil
 }
 
 func (s Site) checkLog(log Topic, lanes int32) error {

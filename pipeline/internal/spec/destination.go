@@ -32,6 +32,8 @@ type Destination struct {
 	NeedsKeys bool
 	// Before and After are how far from the broker's clock a timestamp may be, in milliseconds.
 	Before, After int64
+	// Retention is the age in milliseconds at which it deletes records, or 0 if it never does.
+	Retention int64
 }
 
 // Used reports whether the job has this destination.

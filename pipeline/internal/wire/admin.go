@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,27 +13,42 @@ import (
 
 // Settings returns a topic's settings, defaults included.
 func (c *Client) Settings(ctx context.Context, topic string) (map[string]string, error) {
+	settings, err := c.SettingsOf(ctx, topic)
+	return settings[topic], err
+}
+
+// SettingsOf is Settings for several topics, in one request.
+func (c *Client) SettingsOf(ctx context.Context, topics ...string) (map[string]map[string]string, error) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
-	settings := map[string]string{}
+	settings := map[string]map[string]string{}
+	for _, topic := range topics {
+		settings[topic] = map[string]string{}
+		request.Resources = append(request.Resources,
+			kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic})
+	}
 	describe := func(ctx context.Context, address string) error {
 		response, err := send[*kmsg.DescribeConfigsResponse](ctx, c, address, request)
 		if err != nil {
 			return err
 		}
 		for _, resource := range response.Resources {
-			err = errors.Join(err, refusal(resource.ErrorCode, resource.ErrorMessage))
-			for _, setting := range resource.Configs {
-				settings[setting.Name] = valueOf(setting.Value)
+			if err := refusal(resource.ErrorCode, resource.ErrorMessage); err != nil {
+				return fmt.Errorf("topic %q: %w", resource.ResourceName, err)
 			}
+			named := map[string]string{}
+			for _, setting := range resource.Configs {
+				named[setting.Name] = valueOf(setting.Value)
+			}
+			settings[resource.ResourceName] = named
+		}
+		return nil
+	}
+	return settings, c.retry(ctx, task{kmsg.DescribeConfigs, "read the settings"}, worthRepeating, func() error {
+		err := c.atAnyBroker(ctx, describe)
+		if worthRepeating(err) {
+			return cmp.Or(c.reroute(ctx, topics...), err)
 		}
 		return err
-	}
-	return settings, c.retry(ctx, task{kmsg.DescribeConfigs, fmt.Sprintf("read the settings of topic %q", topic)}, worthRepeating, func() error {
-		if err := c.refresh(ctx, topic); err != nil {
-			return err
-		}
-		return c.atAnyBroker(ctx, describe)
 	})
 }
 

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
@@ -22,6 +23,8 @@ type Chunk struct {
 	// Epoch is the leader epoch of all the batches in the span, markers and aborted ones included, if
 	// [Reading.Diverged] is set. It is NoEpoch if they have none, or if the chunk only passes deleted offsets.
 	Epoch int32
+	// Fetched is when the chunk arrived.
+	Fetched time.Time
 
 	frame *frame
 }

@@ -134,7 +134,8 @@ func (r *reader) take(ctx context.Context, c *cursor, fetched *kmsg.FetchRespons
 		}
 	}
 	for _, chunk := range chunks {
-		chunk.Partition, chunk.Stable, chunk.frame = c.Index, fetched.LastStableOffset, shared.share()
+		chunk.Partition, chunk.Stable, chunk.Fetched = c.Index, fetched.LastStableOffset, time.Now()
+		chunk.frame = shared.share()
 		if err := r.handOn(c, chunk); err != nil || c.stopped {
 			return err
 		}

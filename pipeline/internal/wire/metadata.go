@@ -18,6 +18,24 @@ import (
 // ErrNoTopic reports a topic that does not exist.
 var ErrNoTopic = errors.New("no such topic")
 
+// GoneError reports a topic that was deleted after this client had seen it.
+type GoneError struct {
+	Topic  string
+	Remade bool // another has its name now
+}
+
+func (e *GoneError) Error() string {
+	return fmt.Sprintf("topic %q was %s while in use", e.Topic, e.Fate())
+}
+
+// Fate says what was done to the topic.
+func (e *GoneError) Fate() string {
+	if e.Remade {
+		return "deleted and made again"
+	}
+	return "deleted"
+}
+
 // Topic is what the cluster says of one topic.
 type Topic struct {
 	Name        string
@@ -83,7 +101,7 @@ func (c *Client) atAnyBroker(ctx context.Context, attempt func(ctx context.Conte
 }
 
 // Topic returns fresh facts about a topic, or ErrNoTopic if it has never been seen.
-// One that is deleted after it was seen is an error of another kind.
+// One that is deleted after it was seen is a *[GoneError].
 func (c *Client) Topic(ctx context.Context, name string) (Topic, error) {
 	topics, err := c.Topics(ctx, name)
 	return topics[0], err
@@ -160,7 +178,7 @@ func (c *cluster) learn(name string, topic kmsg.MetadataResponseTopic) error {
 		if known != nil && known.missingSince.IsZero() {
 			known.missingSince = time.Now()
 		} else if known != nil && time.Since(known.missingSince) > patience {
-			return fmt.Errorf("topic %q was deleted while in use", name)
+			return &GoneError{Topic: name}
 		}
 		return nil
 	case err != nil:
@@ -168,7 +186,7 @@ func (c *cluster) learn(name string, topic kmsg.MetadataResponseTopic) error {
 	case len(topic.Partitions) == 0:
 		return kerr.LeaderNotAvailable
 	case known != nil && known.id != topic.TopicID:
-		return fmt.Errorf("topic %q was deleted and made again while in use", name)
+		return &GoneError{Topic: name, Remade: true}
 	}
 	fresh := &knownTopic{id: topic.TopicID, leaders: make([]leader, len(topic.Partitions))}
 	for _, p := range topic.Partitions {
