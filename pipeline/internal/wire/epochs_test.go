@@ -68,19 +68,22 @@ func (e *election) wantRead(from Mark, until int64, want []string, steps ...func
 	var got []string
 	events, ended := make(chan string), make(chan error)
 	proceed := make(chan struct{})
-	tell := func(format string, args ...any) error {
+	tell := func(format string, args ...any) {
 		events <- fmt.Sprintf(format, args...)
 		<-proceed
-		return nil
 	}
 	go func() {
 		ended <- e.client.Read(e.ctx, Reading{
 			Topic: p0.Topic, From: map[int32]int64{0: from.Next}, Until: map[int32]int64{0: until},
-			Epochs:   map[int32]int32{0: from.Epoch},
-			Diverged: func(_ int32, at int64) error { return tell("diverged at %d", at) },
+			Epochs: map[int32]int32{0: from.Epoch},
+			Diverged: func(_ int32, at int64) error {
+				tell("diverged at %d", at)
+				return nil
+			},
 			Handle: func(chunk Chunk) error {
 				chunk.Release()
-				return tell("%d-%d e%d", chunk.From, chunk.To, chunk.Epoch)
+				tell("%d-%d e%d", chunk.From, chunk.To, chunk.Epoch)
+				return nil
 			},
 		})
 	}()
