@@ -57,7 +57,7 @@ func (b *backlog) check(ctx context.Context, positions map[int32]spec.Position) 
 	if err != nil || !review.Compacted {
 		return
 	}
-	horizon := time.Now().Add(-review.Tombstones).UnixMilli()
+	horizon := b.env.Meter.wall.now() - review.Tombstones.Milliseconds()
 	if b.madeAfter(ctx, horizon) {
 		return
 	}

@@ -53,7 +53,7 @@ func (r *receipts) note(limits *spec.Limits, target plan.Target, b batch.Batch, 
 
 // checkAge passes over a batch with no timestamp, which Kafka keeps by the time of its file.
 func (r *receipts) checkAge(to *spec.Destination, newest int64) {
-	if to.Retention == 0 || to.Retention == r.inherited || newest <= 0 || time.Now().UnixMilli()-newest <= to.Retention {
+	if to.Retention == 0 || to.Retention == r.inherited || newest <= 0 || r.env.Meter.wall.now()-newest <= to.Retention {
 		return
 	}
 	r.notices.show(engine.Notice{
