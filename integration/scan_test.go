@@ -111,10 +111,46 @@ func TestAuditsRefuseWhatTheyCannotDo(t *testing.T) {
 	j.startAudit("verify", "--output", j.input).WantWrongUsage("another topic")
 	j.startAudit("scan", "--since", "1h", "--until", "2h").WantWrongUsage("--since", "--until")
 	for _, verb := range []string{"scan", "verify"} {
+		j.startAudit(verb, "--max-copies", "1").WantWrongUsage("--max-copies")
 		j.startAudit(verb, "--input", j.input+"-missing").WantFailure("does not exist", "--input")
 		j.startAudit(verb, "--id", "json:uuid").WantFailure("json:uuid", "json:id")
 		j.startAudit(verb, "--temp-dir", filepath.Join(t.TempDir(), "missing")).WantFailure("--temp-dir")
 		j.startAudit(verb, "--scope", "world", "--id", "xml:id").WantWrongUsage("--scope", "xml")
 		j.startAudit(verb, "--since", "yesterday").WantWrongUsage("yesterday")
+	}
+}
+
+func TestAuditsReadTimestampsInSeconds(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.createInputForAnyTime(1)
+	first := time.Now().Add(-5 * time.Hour).Unix()
+	for _, after := range []int64{0, 2, 7200, 7202, 14400} {
+		j.kafka.Produce(j.input, ids{0: "beat"}.eventsAt(time.UnixMilli(first+after))...)
+	}
+	for flags, want := range map[string][2]int{"": {5, 2}} {
+		if got := j.scan(strings.Fields(flags + " --window 1m")...); [2]int{got.Records, got.Duplicates} != want {
+			t.Errorf("with %q the scan finds %+v, want %v records and duplicates", flags, got, want)
+		}
+	}
+	j.runToEnd("--window", "1m")
+	j.wantVerified("--window", "1m")
+	if got := j.verify("--window", "1m", "--since", "4h"); got.Earlier != 2 {
+		t.Errorf("verify gives %+v, want 2 records left out", got)
+	}
+}
+
+func TestAuditsOfATopicWithNoTimestamps(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.createInputForAnyTime(1)
+	j.kafka.Produce(j.input, ids{0: "a b a"}.eventsAt(time.UnixMilli(-1))...)
+	j.startAudit("scan").WantSuccess().WantPrinted("no timestamp", "3 (100.00%)", "REFUSE", "--window forever")
+	if text := j.startAudit("scan", "--window", "forever").WantSuccess().Stdout(); strings.Contains(text, "REFUSE") {
+		t.Errorf("a run with no window needs no timestamps: %s", text)
+	}
+	j.runToEnd("--window", "forever")
+	if got := j.wantVerified("--window", "forever"); got.Untimed != 3 {
+		t.Errorf("verify gives %+v, want 3 records with no timestamp", got)
 	}
 }

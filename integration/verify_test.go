@@ -18,6 +18,9 @@ import (
 
 type verified struct {
 	Faults, Earlier, Pending int
+	Repaired, Untimed        int
+	Verdict                  string
+	Group                    struct{ Name string }
 	Whole                    bool
 	InputRecords             int `json:"input_records"`
 	DeadLetters              int `json:"dead_letters"`
@@ -157,8 +160,8 @@ func TestVerifyWhileMembersRun(t *testing.T) {
 	j.startAudit("verify").WantSuccess().WantPrinted("PARTLY JUDGED", "--complete")
 	j.startAudit("verify", "--complete").WantFailure("lost")
 	j.runToEnd()
-	j.wantVerified("--complete")
-	j.startAudit("verify", "--scope", "partition").WantFailure("lost")
+	j.wantVerified()
+	j.startAudit("verify", "--scope", "partition").WantFailure("lost", "other settings", "--scope topic")
 }
 
 func TestVerifyAfterRetention(t *testing.T) {

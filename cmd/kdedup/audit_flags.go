@@ -14,6 +14,8 @@ type auditFlags struct {
 	clusterFlags
 	Input string `required:"" placeholder:"TOPIC" help:"The topic that a run reads."`
 	ruleFlags
+	MaxCopies pipeline.Copies `placeholder:"N|unlimited" help:"The run's limit on how often an id may be dropped within the window, with payloads that keep differing, before it is overused and counts as no id (default: 1000)."`
+
 	TempDir string `placeholder:"DIR" help:"Where the temporary files go (default: the system's directory for them). It should be on a disk, not in memory."`
 	JSON    bool   `help:"Print the report as one JSON object."`
 }
@@ -23,7 +25,7 @@ func (f *auditFlags) config(con *console) (config audit.Config, removeBar func()
 	screen := newScreen(con.err)
 	return audit.Config{
 		Brokers: f.Brokers, Security: f.security(), Input: f.Input, ID: f.ID, Window: time.Duration(f.Window), Scope: pipeline.Scope(f.Scope),
-		Registry: f.registry(), TempDir: f.TempDir, Progress: screen.show, Logger: screen.logger(),
+		MaxCopies: f.MaxCopies, Registry: f.registry(), TempDir: f.TempDir, Progress: screen.show, Logger: screen.logger(),
 	}, screen.removeBar
 }
 

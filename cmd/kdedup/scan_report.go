@@ -28,6 +28,15 @@ func (c *scanCommand) print(out io.Writer, r *audit.ScanReport) error {
 		share("  "+reason, r.NoIDBy[reason])
 	}
 	share("tombstones", r.Tombstones)
+	share("no timestamp", r.Untimed)
+	if r.Refusal != "" {
+		fmt.Fprintf(table, "\nA run would REFUSE this topic: %s\n", r.Refusal)
+	}
+	printOverusedIDs(table, &r.Overused, "dropped", "--top")
+	if r.Overused.Count > 0 {
+		fmt.Fprintln(table, "A run would drop that many records, and treat the rest as having no id. Mend the producer, or correct --id.\n"+
+			"If such records really are copies, pass --max-copies unlimited.")
+	}
 	if r.OtherPayload > 0 {
 		fmt.Fprintln(table, "\nA run would drop records whose value is not their original's. Check that --id names an event, and not an entity.")
 	}
@@ -54,18 +63,11 @@ func printGaps(table io.Writer, gaps *audit.Gaps) {
 }
 
 func printMostRepeated(table io.Writer, ids []audit.RepeatedID) {
-	const longest = 100
 	if len(ids) > 0 {
 		fmt.Fprintln(table, "\nrecords\tfirst at\tid")
 	}
 	for _, id := range ids {
-		text := []rune(asText(strings.Join(id.Parts, ", ")))
-		if id.Parts == nil {
-			text = []rune("(deleted during the scan)")
-		} else if len(text) > longest {
-			text = append(text[:longest], '…')
-		}
-		fmt.Fprintf(table, "%s\t%v\t%s\n", humanize.Comma(id.Records), id.First, string(text))
+		fmt.Fprintf(table, "%s\t%v\t%s\n", humanize.Comma(id.Records), id.First, describeID(id.Parts))
 	}
 }
 

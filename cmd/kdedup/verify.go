@@ -12,14 +12,15 @@ import (
 type verifyCommand struct {
 	auditFlags
 	Output     string   `required:"" placeholder:"TOPIC" help:"The topic that it writes."`
+	Group      string   `placeholder:"NAME" help:"The group whose positions tell a lost record from one that is still to come. It may be another deduplicator's consumer group (default: the kdedup group that copies the input to the output)."`
 	DeadLetter string   `placeholder:"TOPIC" help:"The run's dead-letter topic. The input records that it names are accounted for."`
-	Since      timeFlag `placeholder:"TIME" help:"Leave out the records stamped before this time, such as an adopted or repaired past. They still count as originals."`
-	Complete   bool     `help:"Require the whole input to be in the output, as after a run with --until-end. Without it, a missing tail is taken for lag and is not judged."`
+	Since      timeFlag `placeholder:"TIME" help:"Leave out the records stamped before this time, such as a past that was written under other settings. They still count as originals."`
+	Complete   bool     `help:"Require the whole input to be in the output, wherever the group stands. Without it, the records that the group has yet to read are not judged."`
 	List       int      `default:"20" help:"How many findings of each kind to list. All are counted."`
 }
 
 func (*verifyCommand) Help() string {
-	return `Give it the run's --id, --window and --scope. It reads only the topics, and may run while the group does. It exits with 1 on any lost, repeated, reordered, altered or foreign record. Temporary files take about 170 bytes an input record, and about twice that if there are faults or a topic is cut.
+	return `Give it the run's --id, --window, --scope and --max-copies. It reads the topics and the group's positions, and may run while the group does. It exits with 1 on any lost, repeated, reordered, altered or foreign record, if it could judge nothing, and if it cannot tell whether missing records are still to come. Temporary files take about 170 bytes an input record, and about twice that if there are faults or a topic is cut.
 
 Examples:
 
@@ -31,7 +32,8 @@ Examples:
 func (c *verifyCommand) Run(ctx context.Context, con *console) error {
 	shared, removeBar := c.config(con)
 	config := audit.VerifyConfig{
-		Config: shared, Output: c.Output, DeadLetter: c.DeadLetter, Since: time.Time(c.Since), Complete: c.Complete, Listed: c.List,
+		Config: shared, Output: c.Output, Group: c.Group, DeadLetter: c.DeadLetter,
+		Since: time.Time(c.Since), Complete: c.Complete, Listed: c.List,
 	}
 	if err := config.Validate(); err != nil {
 		return usageError{err}
@@ -45,9 +47,12 @@ func (c *verifyCommand) Run(ctx context.Context, con *console) error {
 	} else {
 		err = c.print(con.out, report)
 	}
-	if err == nil && report.Faults > 0 {
-		err = fmt.Errorf("topic %q breaks the contract: %s\nif the run had another --id, --window, --scope or --dead-letter, pass those; "+
-			"for an adopted or repaired past, pass --since", c.Output, describeFaults(report))
+	if err != nil || report.Verdict.Passed() {
+		return err
 	}
-	return err
+	if report.Verdict == audit.Wrong {
+		return fmt.Errorf("topic %q breaks the contract: %s\n%s", c.Output, describeFaults(report), adviseOnFaults(report))
+	}
+	doubt, advice := describeDoubt(report)
+	return fmt.Errorf("topic %q is not proven right: %s\n%s", c.Output, doubt, advice)
 }

@@ -32,38 +32,69 @@ func describeFaults(r *audit.VerifyReport) string {
 
 func (c *verifyCommand) print(out io.Writer, r *audit.VerifyReport) error {
 	table := newTable(out)
-	fmt.Fprintf(table, "%s records in %s, %s in %s; %s\n\npartition\tinput offsets\tjudged\trecords not judged\n",
+	fmt.Fprintf(table, "%s records in %s, %s in %s; %s\n",
 		humanize.Comma(r.InputRecords), c.Input, humanize.Comma(r.OutputRecords), c.Output, c.describeRule(r.Scope))
+	printGroup(table, r)
+	fmt.Fprintln(table, "\npartition\tinput offsets\tgroup's position\tjudged\trecords not judged")
 	for _, p := range r.Partitions {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", p.Partition, describeRange(p.Held), describeRange(p.Judged), humanize.Comma(p.Unjudged()))
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\t%s\n", p.Partition, describeRange(p.Held), describeOffset(p.Position),
+			describeRange(p.Judged), humanize.Comma(p.Unjudged()))
 	}
 	for _, kind := range append(faultsOf(r), namedFindings{"late (repeated, which lateness could explain; no fault)", r.Late}) {
 		printFindings(table, kind)
 	}
+	printOverusedIDs(table, &r.Overused, "lost", "--list")
+	printRepair(table, r)
 	fmt.Fprintln(table)
 	for _, note := range []struct {
 		count int64
 		text  string
 	}{
 		{r.DeadLetters, "dead letters"},
-		{r.Earlier, "not judged, as before --since or cut by retention or compaction"},
+		{r.BeforeStart, "input offsets before the group's start, which it was not to copy"},
+		{r.Untimed, "input records with no timestamp"},
+		{r.Repaired, "repaired, and so out of order (no fault)"},
+		{r.Earlier, "not judged, as before --since or the group's start, or cut by retention or compaction"},
 		{r.EarlierOutput, "not judged in the output, for the same reason"},
-		{r.Undecided, "not judged, as their original may be deleted or not delivered yet"},
-		{r.Pending, "not judged, as past the output's end (if the group has finished they are lost: pass --complete)"},
+		{r.Undecided, "not judged, as their original may be deleted, not delivered yet, or of an unknown time"},
+		{r.Pending, "not judged, as they may be still to come (to require them now, pass --complete)"},
 	} {
 		if note.count > 0 {
 			fmt.Fprintf(table, "%s: %s\n", note.text, humanize.Comma(note.count))
 		}
 	}
-	switch {
-	case r.Faults > 0:
+	switch r.Verdict {
+	case audit.Wrong:
 		fmt.Fprintf(table, "WRONG: %s\n", describeFaults(r))
-	case r.Whole:
+	case audit.NotProven:
+		doubt, _ := describeDoubt(r)
+		fmt.Fprintf(table, "NOT PROVEN: %s\n", doubt)
+	case audit.PartlyJudged:
+		fmt.Fprintf(table, "PARTLY JUDGED: no fault in %s of %s input records\n", humanize.Comma(r.JudgedRecords()), humanize.Comma(r.InputRecords))
+	case audit.Right:
 		fmt.Fprintln(table, "RIGHT: every record was judged, and there is no fault")
-	default:
-		fmt.Fprintf(table, "PARTLY JUDGED: no fault in %s of %s input records\n", humanize.Comma(r.InputRecords-r.Unjudged()), humanize.Comma(r.InputRecords))
 	}
 	return table.Flush()
+}
+
+func printGroup(table io.Writer, r *audit.VerifyReport) {
+	if r.Group == nil {
+		for line := range strings.SplitSeq("no positions are known, as "+r.NoGroup, "\n") {
+			fmt.Fprintln(table, asText(line))
+		}
+		return
+	}
+	fmt.Fprintf(table, "the positions are those of group %s\n", r.Group.Name)
+	if other := r.Group.OtherSettings; len(other) > 0 {
+		fmt.Fprintf(table, "that group has other settings: %s\n", asText(strings.Join(other, " ")))
+	}
+}
+
+func describeOffset(offset *int64) string {
+	if offset == nil {
+		return "-"
+	}
+	return strconv.FormatInt(*offset, 10)
 }
 
 func describeRange(r audit.Range) string {
@@ -78,20 +109,12 @@ func printFindings(table io.Writer, kind namedFindings) {
 		return
 	}
 	fmt.Fprintf(table, "\n%s: %s\n", kind.name, humanize.Comma(kind.Count))
-	offset := func(offset *int64) string {
-		if offset == nil {
-			return "-"
-		}
-		return strconv.FormatInt(*offset, 10)
-	}
 	for _, f := range kind.Listed {
-		fmt.Fprintf(table, "  partition %d\tinput offset %s\toutput offset %s", f.Partition, offset(f.InputOffset), offset(f.OutputOffset))
+		fmt.Fprintf(table, "  partition %d\tinput offset %s\toutput offset %s", f.Partition, describeOffset(f.InputOffset), describeOffset(f.OutputOffset))
 		if f.Of != nil {
 			fmt.Fprintf(table, "\ta copy of output %v", f.Of)
 		}
 		fmt.Fprintln(table)
 	}
-	if more := kind.Count - int64(len(kind.Listed)); more > 0 {
-		fmt.Fprintf(table, "  and %s more; raise --list to see them\n", humanize.Comma(more))
-	}
+	printMore(table, kind.Count-int64(len(kind.Listed)), "--list")
 }

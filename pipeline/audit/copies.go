@@ -68,6 +68,21 @@ func (c *copies) add(s *sighting) {
 // partition, or before s in its own and not before its key's tombstone.
 func (c *copies) originalOf(s *sighting) *sighting { return c.find(s, s.Partition) }
 
+// laterCopyOf returns a sighting less than a window away that follows s in its own partition, or nil.
+func (c *copies) laterCopyOf(s *sighting) *sighting {
+	home := c.window.slot(s.time)
+	for slot := home - 1; slot <= home+1; slot++ {
+		for _, pile := range c.slots[slot] {
+			for _, held := range slices.Concat([]sighting{pile.earliest, pile.latest}, pile.recent) {
+				if held.Partition == s.Partition && held.Offset > s.Offset && c.window.spans(held.time, s.time) {
+					return &held
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // near is originalOf for sightings whose order against s is not known.
 func (c *copies) near(s *sighting) *sighting { return c.find(s, none) }
 

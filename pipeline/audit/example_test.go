@@ -28,6 +28,6 @@ func ExampleVerify() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	// Having no faults proves the output right only if every record could be judged.
-	fmt.Println("right:", report.Faults == 0 && report.Whole, "lost:", report.Lost.Count, "repeated:", report.Repeated.Count)
+	// Having no faults proves nothing unless some records could be judged, which the verdict takes into account.
+	fmt.Println("passed:", report.Verdict.Passed(), "lost:", report.Lost.Count, "repeated:", report.Repeated.Count)
 }

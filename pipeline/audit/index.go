@@ -49,31 +49,30 @@ func (w *indexWriter) add(id dedup.ID, cell, rank int64, s *sighting) {
 	w.count++
 }
 
-// entry is a sighting in its group.
-type entry struct {
-	id dedup.ID
-	sighting
-	first, last bool // of its group
-}
-
-// each visits every sighting, group by group.
-func (x *index) each(visit func(*entry)) error {
+// each visits the history of every id.
+func (x *index) each(visit func(*history)) error {
 	var sorters []*spill.Sorter
 	var total int64
 	for _, w := range x.writers {
 		sorters, total = append(sorters, w.sorter), total+w.count
 	}
+	file := x.space.NewFile()
+	defer file.Close()
 	const step = 1 << 16
 	advance := x.stage("comparing ids", total)
-	e := entry{last: true}
+	h := &history{tuples: file.NewTape()}
 	for sorted, seen := spill.Merge(sorters...), 1; sorted.Peek() != nil; seen++ {
 		tuple := sorted.Next()
+		h.tuples.Append(tuple)
+		h.count++
 		fields := spill.Fields(tuple)
-		_, e.id, _, _ = fields.Hash(), fields.Text(), fields.Number(), fields.Number()
-		e.first, e.last = e.last, !bytes.HasPrefix(sorted.Peek(), tuple[:len(tuple)-len(fields)])
-		fields.Number()
-		e.sighting = sightingIn(fields)
-		if visit(&e); seen%step == 0 {
+		_, h.id = fields.Hash(), fields.Text()
+		if !bytes.HasPrefix(sorted.Peek(), tuple[:len(tuple)-len(fields)]) {
+			visit(h)
+			h.tuples.Reset()
+			h.count = 0
+		}
+		if seen%step == 0 {
 			advance(step)
 		}
 	}

@@ -39,6 +39,16 @@ func (j *job) stage(name string, total int64) (advance func(int64)) {
 	return func(more int64) { j.Progress(name, pipeline.Progress{Done: done.Add(more), Total: total}) }
 }
 
+// latestCredible is the latest time that a record can have and still be of the present. It allows for much more than a
+// run does, since this machine's clock may be behind the brokers'.
+func (j *job) latestCredible() int64 { return j.now + day.Milliseconds() }
+
+func (j *job) isAhead(time int64) bool { return time > j.latestCredible() }
+
+func (j *job) logProgress(done, total int64) {
+	j.Progress("reading the group's log", pipeline.Progress{Done: done, Total: total})
+}
+
 // workers is capped because each holds sorters.
 func workers() int { return min(runtime.GOMAXPROCS(0), 4) }
 

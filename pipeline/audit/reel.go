@@ -24,10 +24,11 @@ type reel struct {
 	// cutAt is roughly the latest time that a removed record had, if any record follows it.
 	cutAt int64
 
-	records, tombstones int64
-	noID                [dedup.NoIDReasons]int64 // with those that have one, under dedup.HasID
-	fields              []string                 // of some records with no id
-	firstClock, clock   int64
+	records, tombstones, untimed int64
+	noID                         [dedup.NoIDReasons]int64 // with those that have one, under dedup.HasID
+	fields                       []string                 // of some records with no id
+	firstClock                   int64
+	clock                        clock
 }
 
 // recorder makes a reel.
@@ -40,7 +41,6 @@ type recorder struct {
 	suspect   func(*batch.Record) bool
 	compacted bool
 
-	times   [3]int64 // of the last records
 	latest  int64
 	next    int64 // the offset that follows the last record or batch
 	marker  bool  // a transaction's marker may lie there
@@ -77,7 +77,7 @@ func (j *job) record(ctx context.Context, s *source, file *spill.File, wanted tr
 
 func (r *recorder) take(st *stretch) error {
 	if st.deleted {
-		r.wholeFrom, r.next, r.cutAt = st.To, st.To, max(r.cutAt, r.clock)
+		r.wholeFrom, r.next, r.cutAt = st.To, st.To, max(r.cutAt, r.clock.recent)
 		return nil
 	}
 	for _, b := range st.batches {
@@ -105,7 +105,7 @@ func (r *recorder) finish() *reel {
 
 func (r *recorder) add(record *batch.Record) error {
 	row := &r.row
-	row.offset, row.time, row.traits = record.Offset, record.Time, r.wanted
+	row.offset, row.time, row.traits = record.Offset, decode.EventTime(record.Time), r.wanted
 	r.tick(row)
 	r.noteGap(row)
 	if row.has(hasFingerprint) {
@@ -129,33 +129,37 @@ func (r *recorder) add(record *batch.Record) error {
 	return nil
 }
 
-// tick moves the clock: the highest median of three neighbours, so that a stray timestamp does not count.
+// tick moves the clock, and gives a row that has no time the clock's.
 func (r *recorder) tick(row *row) {
-	if row.time == batch.NoTime {
-		if row.time = cmp.Or(r.clock, r.latest); row.time != 0 {
-			row.traits |= isUntimed
-		}
+	vote := row.time
+	if row.time == batch.NoTime || r.isAhead(row.time) {
+		vote = r.now // a run goes by the wall clock for such a record
 	}
-	if row.time >= r.clock {
+	if row.time == batch.NoTime {
+		row.time = cmp.Or(r.clock.recent, r.latest)
+		row.traits |= isUntimed
+		r.untimed++
+	}
+	if row.time >= r.clock.recent {
 		row.traits |= isFresh
 	}
-	a, b, c := r.times[1], r.times[2], min(row.time, r.now)
-	r.times, r.latest = [3]int64{a, b, c}, max(r.latest, c)
-	r.clock = max(r.clock, min(a, b), min(max(a, b), c))
-	row.clock, r.firstClock = r.clock, cmp.Or(r.firstClock, r.clock)
+	credible := min(row.time, r.latestCredible())
+	r.clock.tick(credible, vote)
+	r.latest, r.firstClock = max(r.latest, credible), cmp.Or(r.firstClock, r.clock.recent)
+	row.recent, row.proven = r.clock.recent, r.clock.proven
 }
 
 func (r *recorder) noteGap(row *row) {
 	if gap := row.offset - r.next; gap > 1 || (gap == 1 && !r.marker) {
-		r.gapEnd, r.gapTime = row.offset, r.clock
+		r.gapEnd, r.gapTime = row.offset, r.clock.recent
 	}
 	// The first few survivors speak for what was removed before them.
 	const witnesses = 8
 	if row.offset < r.gapEnd+witnesses {
-		r.gapTime = max(r.gapTime, min(row.time, r.now))
+		r.gapTime = max(r.gapTime, min(row.time, r.latestCredible()))
 	}
 	if r.wholeFrom > 0 && (r.cutAt == 0 || row.offset < r.wholeFrom+witnesses) {
-		r.cutAt = max(r.cutAt, min(row.time, r.now))
+		r.cutAt = max(r.cutAt, min(row.time, r.latestCredible()))
 	}
 	r.next, r.marker = row.offset+1, false
 }

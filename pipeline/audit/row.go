@@ -32,8 +32,8 @@ const (
 // row is what is kept of a record.
 type row struct {
 	offset, time int64
-	// clock is how far the partition has come with this record, or zero if that is unknown.
-	clock int64
+	// recent and proven are the partition's [clock] after this record.
+	recent, proven int64
 	traits
 	fingerprint fingerprint
 	value       uint64   // a hash
@@ -48,7 +48,7 @@ func (t traits) has(trait traits) bool { return t&trait != 0 }
 func (r *row) droppable() bool { return len(r.id) > 0 }
 
 func (r *row) appendTo(dst []byte) []byte {
-	dst = spill.AppendNumbers(dst, r.offset, r.time, r.clock-r.time, int64(r.traits))
+	dst = spill.AppendNumbers(dst, r.offset, r.time, r.recent-r.time, r.proven-r.time, int64(r.traits))
 	if r.has(hasFingerprint) {
 		dst = r.fingerprint.appendTo(dst)
 	}
@@ -67,7 +67,7 @@ func rows(tape *spill.Tape) func(*row) bool {
 			return false
 		}
 		r.offset, r.time = fields.Number(), fields.Number()
-		r.clock, r.traits = r.time+fields.Number(), traits(fields.Number())
+		r.recent, r.proven, r.traits = r.time+fields.Number(), r.time+fields.Number(), traits(fields.Number())
 		if r.has(hasFingerprint) {
 			r.fingerprint = fingerprintIn(&fields)
 		}

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +8,9 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline"
-	"github.com/kdedup/kdedup/pipeline/internal/batch"
-	"github.com/kdedup/kdedup/pipeline/internal/decode"
-	"github.com/kdedup/kdedup/pipeline/internal/wire"
+	"github.com/kdedup/kdedup/pipeline/internal/provision"
+	"github.com/kdedup/kdedup/pipeline/internal/sample"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
 // ScanConfig describes a scan.
@@ -57,11 +56,18 @@ type ScanReport struct {
 	NoID       int64            `json:"no_id"`
 	NoIDBy     map[string]int64 `json:"no_id_by_reason"`
 	Tombstones int64            `json:"tombstones"`
+	// Untimed records have no timestamp. They are taken to be as old as the records before them.
+	Untimed int64 `json:"untimed"`
+	// Refusal says why a run would refuse the topic for its timestamps, or is empty.
+	Refusal string `json:"refusal,omitempty"`
 
 	// CrossPartition counts the duplicates that are not in their original's partition,
 	// and OtherPayload those whose value is not their original's.
 	CrossPartition int64 `json:"cross_partition"`
 	OtherPayload   int64 `json:"other_payload"`
+
+	// Overused are the ids that a run would stop treating as ids.
+	Overused OverusedIDs `json:"overused"`
 
 	Gaps         Gaps         `json:"gaps"`
 	MostRepeated []RepeatedID `json:"most_repeated"`
@@ -83,10 +89,30 @@ func Scan(ctx context.Context, config ScanConfig) (*ScanReport, error) {
 		}
 		report, err := c.scan(ctx, input, config.Top)
 		for i := 0; err == nil && i < len(report.MostRepeated); i++ {
-			err = c.spell(ctx, &report.MostRepeated[i], config.Payloads)
+			id := &report.MostRepeated[i]
+			id.Parts, err = c.spell(ctx, id.First, config.Payloads)
+		}
+		if err == nil {
+			err = c.spellOverused(ctx, &report.Overused)
+		}
+		if err == nil && (report.Untimed > 0 || report.Records == 0) {
+			report.Refusal, err = c.timeRefusal(ctx, input)
 		}
 		return report, err
 	})
+}
+
+// timeRefusal takes the sample that a new group would, which may lie outside what was scanned.
+func (c cluster) timeRefusal(ctx context.Context, input *source) (string, error) {
+	subject := sample.Subject{Job: &spec.Job{Input: c.Input, Window: c.Window}, Topic: input.topic, Rule: c.rule}
+	taken, err := sample.Take(ctx, c.Client, subject, nil)
+	if err != nil {
+		return "", err
+	}
+	if refusal := taken.CheckTimes(); refusal != nil {
+		return refusal.Error(), nil //nolint:nilerr // it is a finding, and no failure of the scan
+	}
+	return "", nil
 }
 
 // narrow cuts the input down to the config's times and limit.
@@ -95,13 +121,9 @@ func (c cluster) narrow(ctx context.Context, input *source, config *ScanConfig) 
 		if at.IsZero() {
 			return nil
 		}
-		found, err := c.Offsets(ctx, input.name, wire.Indexes(int32(len(input.ranges))), max(at.UnixMilli(), 0))
+		found, err := provision.OffsetsAt(ctx, c.Client, input.topic, at.UnixMilli())
 		for p, r := range input.ranges {
-			offset := found[int32(p)]
-			if offset < 0 {
-				offset = r.To
-			}
-			input.ranges[p] = keep(r, min(max(offset, r.From), r.To))
+			input.ranges[p] = keep(r, min(max(found[int32(p)], r.From), r.To))
 		}
 		return err
 	}
@@ -133,14 +155,15 @@ func (j *job) scan(ctx context.Context, input *source, top int) (*ScanReport, er
 	j.eachPartition("sorting ids", len(reels), func(worker int, p int32) { j.fileByArrival(reels[p], p, ids.writers[worker]) })
 	file.Close()
 
-	t := newTally(j.window, reels, top)
+	t := newTally(j, reels, top)
 	if err := ids.each(t.add); err != nil {
 		return nil, err
 	}
-	report := t.finish(input.replication)
-	report.Scope, report.Ranges, report.NoIDBy = j.Scope, input.ranges, map[string]int64{}
+	report := t.finish(int(input.topic.Replication))
+	report.Scope, report.Ranges = j.Scope, input.ranges
 	for _, r := range reels {
 		report.Records, report.Tombstones = report.Records+r.records, report.Tombstones+r.tombstones
+		report.Untimed += r.untimed
 		for reason := dedup.HasID + 1; reason < dedup.NoIDReasons; reason++ {
 			if count := r.noID[reason]; count > 0 {
 				report.NoID += count
@@ -159,7 +182,7 @@ func (j *job) fileByArrival(r *reel, partition int32, ids *indexWriter) {
 	var row row
 	var arrival int64
 	for next := resets.onto(rows(r.tape)); next(&row); {
-		if row.time <= j.now+dedup.MaxAhead.Milliseconds() {
+		if !j.isAhead(row.time) {
 			arrival = max(arrival, row.time)
 		}
 		if row.droppable() {
@@ -168,21 +191,4 @@ func (j *job) fileByArrival(r *reel, partition int32, ids *indexWriter) {
 			})
 		}
 	}
-}
-
-// spell reads a record again for the text of its id, which the index holds only packed or hashed.
-func (c cluster) spell(ctx context.Context, id *RepeatedID, payloads bool) error {
-	at := id.First
-	return c.Read(ctx, wire.Reading{
-		Topic: c.Input, From: map[int32]int64{at.Partition: at.Offset}, Until: map[int32]int64{at.Partition: at.Offset + 1},
-		Deleted: wire.IgnoreDeleted,
-		Handle: func(chunk wire.Chunk) error {
-			return chunk.Each(func(record *batch.Record) (err error) {
-				if record.Offset == at.Offset {
-					id.Parts, err = decode.NewReader(ctx, c.rule).IDs.Spell(record, payloads)
-				}
-				return cmp.Or(err, wire.ErrEnough)
-			})
-		},
-	})
 }

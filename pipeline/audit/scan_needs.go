@@ -40,7 +40,7 @@ func newLoad(w window, reels []*reel) load {
 	l := load{window: w, from: math.MaxInt64, bins: make([]int64, bins)}
 	for _, r := range reels {
 		if r.firstClock > 0 {
-			l.from, l.to = min(l.from, r.firstClock), max(l.to, r.clock)
+			l.from, l.to = min(l.from, r.firstClock), max(l.to, r.clock.recent)
 		}
 	}
 	l.from = min(l.from, l.to)

@@ -10,9 +10,7 @@ type sighting struct {
 	time int64
 	// reset is the offset of the last tombstone of its key, or zero.
 	reset int64
-
-	// For a scan.
-	value uint64
+	value uint64 // a hash
 
 	// For a verification.
 	fate
@@ -24,17 +22,17 @@ const none = -1
 
 func (s *sighting) appendTo(dst []byte) []byte {
 	dst = spill.AppendNumbers(dst, int64(s.Partition), s.Offset, s.time, s.reset, int64(s.fate))
+	dst = spill.AppendHash(dst, s.value)
 	if s.fate == 0 {
-		return spill.AppendHash(dst, s.value)
+		return dst
 	}
 	return spill.AppendNumbers(dst, s.output, s.reached-s.time)
 }
 
 func sightingIn(fields spill.Fields) (s sighting) {
 	s.Partition, s.Offset, s.time, s.reset, s.fate = int32(fields.Number()), fields.Number(), fields.Number(), fields.Number(), fate(fields.Number())
-	if s.fate == 0 {
-		s.value = fields.Hash()
-	} else {
+	s.value = fields.Hash()
+	if s.fate != 0 {
 		s.output, s.reached = fields.Number(), s.time+fields.Number()
 	}
 	return s

@@ -14,10 +14,11 @@ import (
 
 // source is the part of a topic that is audited. It can be read more than once.
 type source struct {
-	name        string
-	replication int
-	compacted   bool
-	ranges      []Range // by partition
+	name      string
+	topic     wire.Topic
+	compacted bool
+	ranges    []Range         // by partition
+	skipped   map[int32]int64 // by partition, the offsets that skipTo has left out
 	// suspect, if set, picks the records that a run may have made dead letters of, besides those with no id.
 	suspect func(*batch.Record) bool
 	// read hands over each partition's stretches in order. Calls for different partitions may overlap.
@@ -57,12 +58,19 @@ func withCluster[Report any](ctx context.Context, config Config, audit func(clus
 	return report, err
 }
 
-// open returns all that a topic holds now, up to a point for [wire.Client.Offsets]. flag is where its name came from.
-func (c cluster) open(ctx context.Context, flag, name string, end int64) (*source, error) {
+// topic looks a topic up. flag is where its name came from.
+func (c cluster) topic(ctx context.Context, flag, name string) (wire.Topic, error) {
 	topic, err := c.Topic(ctx, name)
 	if errors.Is(err, wire.ErrNoTopic) {
-		return nil, fmt.Errorf("topic %q does not exist: check %s and --brokers", name, flag)
-	} else if err != nil {
+		return topic, fmt.Errorf("topic %q does not exist: check %s and --brokers", name, flag)
+	}
+	return topic, err
+}
+
+// open returns all that a topic holds now, up to a point for [wire.Client.Offsets].
+func (c cluster) open(ctx context.Context, flag, name string, end int64) (*source, error) {
+	topic, err := c.topic(ctx, flag, name)
+	if err != nil {
 		return nil, err
 	}
 	settings, err := c.Settings(ctx, name)
@@ -71,7 +79,7 @@ func (c cluster) open(ctx context.Context, flag, name string, end int64) (*sourc
 	} else if err != nil {
 		return nil, err
 	}
-	s := &source{name: name, replication: int(topic.Replication), compacted: wire.Compacts(settings)}
+	s := &source{name: name, topic: topic, compacted: wire.Compacts(settings)}
 	starts, err := c.Offsets(ctx, name, wire.Indexes(topic.Partitions), wire.Start)
 	if err != nil {
 		return nil, err
@@ -120,6 +128,15 @@ func (c cluster) read(ctx context.Context, s *source, handle func(stretch) error
 		reading.From[int32(p)], reading.Until[int32(p)] = r.From, r.To
 	}
 	return c.ReadConcurrently(ctx, reading)
+}
+
+// skipTo leaves out what lies before some partitions' offsets.
+func (s *source) skipTo(offsets map[int32]int64) {
+	s.skipped = map[int32]int64{}
+	for p, r := range s.ranges {
+		s.ranges[p].From = min(max(r.From, offsets[int32(p)]), r.To)
+		s.skipped[int32(p)] = s.ranges[p].From - r.From
+	}
 }
 
 func (s *source) offsets() (sum int64) {

@@ -50,10 +50,43 @@ func TestReadRightsSuffice(t *testing.T) {
 	if r, err := audit.Scan(t.Context(), audit.ScanConfig{Config: config, Top: 1}); err != nil || r.Duplicates != 1 {
 		t.Errorf("the scan gives %+v and %v", r, err)
 	}
-	if r, err := audit.Verify(t.Context(), audit.VerifyConfig{Config: config, Output: "out"}); err != nil || r.Faults > 0 || !r.Whole {
+	if r, err := audit.Verify(t.Context(), audit.VerifyConfig{Config: config, Output: "out"}); err != nil || r.Verdict != audit.Right {
 		t.Errorf("the verification gives %+v and %v", r, err)
 	}
 	if !strings.Contains(log.String(), "--scope partition") {
 		t.Errorf("the log does not say what to do for a compacted topic: %s", &log)
+	}
+}
+
+func TestVerifySaysThatItMayNotReadTheGroup(t *testing.T) {
+	broker, err := fakekafka.Start(kfake.NumBrokers(1), kfake.SeedTopics(1, "in", "out", "kdedup-in-out.kdedup-log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer broker.Close()
+	producer, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer producer.Close()
+	for _, sent := range [][2]string{{"in", "a"}, {"in", "b"}, {"out", "a"}} {
+		record := &kgo.Record{Topic: sent[0], Value: []byte(sent[1]), Timestamp: time.UnixMilli(1)}
+		if err := producer.ProduceSync(t.Context(), record).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	broker.ControlKey(kmsg.OffsetFetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		response := request.ResponseKind().(*kmsg.OffsetFetchResponse)
+		response.ErrorCode = kerr.GroupAuthorizationFailed.Code
+		return response, nil, true
+	})
+
+	config := audit.Config{Brokers: broker.ListenAddrs(), Input: "in", ID: []string{"value"}}
+	for _, group := range []string{"", "kdedup-in-out"} {
+		r, err := audit.Verify(t.Context(), audit.VerifyConfig{Config: config, Output: "out", Group: group})
+		if err != nil || r.Verdict != audit.NotProven || r.Pending != 1 || !strings.Contains(r.NoGroup, "Describe on the group") {
+			t.Errorf("with the group %q, the verification gives %+v and %v", group, r, err)
+		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/spill"
 	"github.com/kdedup/kdedup/pipeline/internal/varint"
+	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 // record is a test's own idea of one. An empty key is null, and an empty id is none.
@@ -67,7 +68,7 @@ func (t topic) renumbered() topic {
 
 // source serves the topic in small batches. With compacted, it holds offset 0 on, and otherwise its first record's.
 func (t topic) source(compacted bool) *source {
-	s := &source{name: "topic", replication: 3, compacted: compacted, ranges: make([]Range, len(t))}
+	s := &source{name: "topic", topic: wire.Topic{Replication: 3}, compacted: compacted, ranges: make([]Range, len(t))}
 	var stretches []stretch
 	for p, records := range t {
 		if len(records) > 0 {
@@ -89,7 +90,10 @@ func (t topic) source(compacted bool) *source {
 	}
 	s.read = func(_ context.Context, handle func(stretch) error) (err error) {
 		for i := 0; err == nil && i < len(stretches); i++ {
-			err = handle(stretches[i])
+			st := stretches[i]
+			if st.From = max(st.From, s.ranges[st.partition].From); st.From < st.To {
+				err = handle(st)
+			}
 		}
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kdedup/kdedup/pipeline"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/spill"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -15,11 +17,15 @@ import (
 type VerifyConfig struct {
 	Config
 	Output string
+	// Group names the group that writes the output, whose positions tell a lost record from one that is still to come.
+	// It may be another deduplicator's consumer group. The default is the kdedup group that copies Input to Output.
+	Group string
 	// DeadLetter, if set, is a topic whose records account for the input records that they name.
 	DeadLetter string
 	// Since, if set, leaves out the records with an earlier timestamp. Those in the output still count as originals.
 	Since time.Time
-	// Complete asserts that the output and the dead letters have caught up, so that a record missing from their ends is lost.
+	// Complete asserts that the output and the dead letters have caught up, so that a record missing from their ends is
+	// lost whatever the group's positions are.
 	Complete bool
 	// Listed is how many findings of each kind to list.
 	Listed int
@@ -28,6 +34,9 @@ type VerifyConfig struct {
 // Validate reports every fault.
 func (c *VerifyConfig) Validate() error {
 	faults := []error{c.validate(), wire.CheckName("--output", c.Output, wire.LongestTopic)}
+	if c.Group != "" {
+		faults = append(faults, group.CheckName(c.Group))
+	}
 	if c.DeadLetter != "" {
 		faults = append(faults, wire.CheckName("--dead-letter", c.DeadLetter, wire.LongestTopic))
 	}
@@ -45,35 +54,52 @@ func Verify(ctx context.Context, config VerifyConfig) (*VerifyReport, error) {
 	if err := config.Validate(); err != nil {
 		return nil, err
 	}
-	return withCluster(ctx, config.Config, func(c cluster) (report *VerifyReport, err error) {
-		// The ends are taken in this order so that, while a group runs, all that an output record rests on is read too.
-		v := &verification{job: c.job, config: config}
-		if v.output, err = c.open(ctx, "--output", config.Output, wire.Stable); err != nil {
+	return withCluster(ctx, config.Config, func(c cluster) (*VerifyReport, error) {
+		v, err := c.prepare(ctx, config)
+		if err != nil {
 			return nil, err
 		}
-		if config.DeadLetter != "" {
-			// Not its stable offset: a transactional writer's commit may be marked in the output and not yet here.
-			if v.deadLetters, err = c.open(ctx, "--dead-letter", config.DeadLetter, wire.End); err != nil {
-				return nil, err
-			}
-		}
-		if v.input, err = c.openInput(ctx); err != nil {
+		report, err := v.run(ctx)
+		if err != nil {
 			return nil, err
 		}
-		if config.DeadLetter != "" {
-			v.input.suspect, err = c.mayRefuse(ctx, config.Output)
-			if err != nil {
-				return nil, err
-			}
-		}
-		return v.run(ctx)
+		return report, c.spellOverused(ctx, &report.Overused)
 	})
+}
+
+// prepare takes the group's positions and then the topics' ends. The order is such that, while a group runs, all that a
+// position or an output record rests on is read too.
+func (c cluster) prepare(ctx context.Context, config VerifyConfig) (_ *verification, err error) {
+	v := &verification{job: c.job, config: config}
+	if v.group, err = c.readGroup(ctx, &config); err != nil {
+		return nil, err
+	}
+	if v.group.perPartition && c.Scope == "" {
+		c.Scope = pipeline.ScopePartition
+	}
+	if v.output, err = c.openOutput(ctx, config.Output, &v.group); err != nil {
+		return nil, err
+	}
+	if config.DeadLetter != "" {
+		// Not its stable offset: a transactional writer's commit may be marked in the output and not yet here.
+		if v.deadLetters, err = c.open(ctx, "--dead-letter", config.DeadLetter, wire.End); err != nil {
+			return nil, err
+		}
+	}
+	if v.input, err = c.openInput(ctx); err != nil {
+		return nil, err
+	}
+	if config.DeadLetter != "" {
+		v.input.suspect, err = c.mayRefuse(ctx, config.Output)
+	}
+	return v, err
 }
 
 // verification is one call of Verify.
 type verification struct {
 	*job
 	config                     VerifyConfig
+	group                      groupState
 	input, output, deadLetters *source
 
 	file    *spill.File
@@ -90,6 +116,7 @@ type verification struct {
 // If it shows faults, the careful reading may put them down to fewer causes.
 func (v *verification) run(ctx context.Context) (_ *VerifyReport, err error) {
 	v.file = v.space.NewFile()
+	v.input.skipTo(v.group.began)
 	count := max(len(v.input.ranges), len(v.output.ranges))
 	if v.inputs, err = v.recordPadded(ctx, v.input, count, hasFingerprint|hasContent); err != nil {
 		return nil, err
@@ -147,10 +174,7 @@ func (v *verification) readOutput(ctx context.Context, withContent bool) error {
 		return err
 	}
 	v.pairs = make([]*pair, len(outputs))
-	v.eachPartition("finding the overlap", len(outputs), func(_ int, p int32) {
-		v.pairs[p] = &pair{verification: v, partition: p, in: v.inputs[p], out: outputs[p]}
-		v.pairs[p].findOverlap()
-	})
+	v.eachPartition("finding the overlap", len(outputs), func(_ int, p int32) { v.pairs[p] = v.newPair(p, outputs[p]) })
 	return v.space.Err()
 }
 
@@ -167,7 +191,7 @@ func (v *verification) judge(align func(*pair, *findings) *alignment) (*VerifyRe
 	v.eachPartition("sorting ids", len(v.pairs), func(worker int, p int32) {
 		v.pairs[p].fileFates(alignments[p], ids.writers[worker], found)
 	})
-	if err := ids.each(newCourt(v, found).hear); err != nil {
+	if err := ids.each(newCourt(v, found).judge); err != nil {
 		return nil, err
 	}
 	return found.report(), nil

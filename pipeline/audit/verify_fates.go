@@ -1,28 +1,26 @@
 package audit
 
-import (
-	"math"
-
-	"github.com/kdedup/kdedup/dedup"
-)
-
 // fate is what became of a record. The zero fate is for a scan, which knows none.
 type fate uint8
 
 const (
-	delivered fate = iota + 1
-	moved          // delivered out of order
-	changed        // delivered, but not as it was
-	missing        // not delivered, although a later record was
-	pending        // not delivered, and nor is any later record of the topic that it may be bound for
-	lettered       // in the dead-letter topic
-	expired        // before the output's first record, so it may once have been delivered
-	inherited      // in the output, before what is judged
+	delivered        fate = iota + 1
+	appendedByRepair      // delivered out of order, as a repair does
+	moved                 // delivered out of order otherwise
+	changed               // delivered, but not as it was
+	missing               // not delivered, although a later record was, or the group has passed it
+	pending               // not delivered, but it may still be
+	lettered              // in the dead-letter topic
+	expired               // before the output's first record, so it may once have been delivered
+	inherited             // in the output, before what is judged
 
 	fateMask = 0x0f
 	// A sighting that is a guest in a cell only stands by as an original; it is judged in its own.
 	asGuest fate = 0x10
 	guessed fate = 0x20 // its time is not its own
+	// An ambiguous sighting may stand for a later identical record, with a tombstone between the two.
+	ambiguous fate = 0x40
+	byContent fate = 0x80 // it has no id, and is filed under [contentID]
 )
 
 // cellSlots is how many windows of time one group of sightings covers. A group's state is bounded by it.
@@ -33,12 +31,18 @@ func (p *pair) fileFates(a *alignment, ids *indexWriter, found *findings) {
 	resets := p.resetsOf(p.in)
 	defer resets.close()
 	matches, letters, reach := follow(a.matches.Read()), follow(p.letters[p.partition].Read()), p.newReach()
+	appended := follow(p.appended.matches.Read())
 	tally := found.partition(p.partition)
 	var r row
 	for next := resets.onto(rows(p.in.tape)); next(&r); {
-		s := sighting{Position: Position{p.partition, r.offset}, time: r.time, reset: r.reset, output: none, reached: r.time, fate: missing}
+		s := sighting{Position: Position{p.partition, r.offset}, time: r.time, reset: r.reset, value: r.value}
+		s.output, s.reached, s.fate = none, r.proven, missing
 		old, before := p.isOld(&r), r.offset < p.inFrom
-		switch match := matches.at(r.offset); {
+		match := matches.at(r.offset)
+		if match == nil {
+			match = appended.at(r.offset)
+		}
+		switch {
 		case match != nil:
 			s.output, s.fate, s.reached = match.Number(), fate(match.Number()), reach.at(&r)
 		case letters.at(r.offset) != nil:
@@ -50,18 +54,24 @@ func (p *pair) fileFates(a *alignment, ids *indexWriter, found *findings) {
 			if tally.Earlier++; !p.out.isCut() {
 				continue
 			}
-		case !p.config.Complete && (r.offset >= a.reached || p.mayAwaitLetter(&r)):
+		case p.mayStillCome(&r, a):
 			s.fate = pending
 		}
-		if s.fate != expired {
+		if s.fate != expired && (!before || match == nil) {
 			tally.Judged.From = min(tally.Judged.From, r.offset)
 		}
-		if r.droppable() {
+		switch {
+		case r.droppable():
 			p.fileSighting(ids, &r, &s)
-		} else {
+		case p.isNamedByContent(&r):
+			r.id = contentID(&r)
+			s.fate |= byContent
+			p.fileSighting(ids, &r, &s)
+		default:
 			found.settle(&s)
 		}
 	}
+	tally.Repaired = p.appended.count
 	if !p.hasContent {
 		return
 	}
@@ -70,9 +80,19 @@ func (p *pair) fileFates(a *alignment, ids *indexWriter, found *findings) {
 			continue
 		}
 		if tally.EarlierOutput++; r.droppable() {
-			p.fileSighting(ids, &r, &sighting{Position: Position{p.partition, r.offset}, time: r.time, output: r.offset, reached: r.time, fate: inherited})
+			p.fileSighting(ids, &r, &sighting{
+				Position: Position{p.partition, r.offset}, time: r.time, value: r.value, output: r.offset, reached: r.time, fate: inherited,
+			})
 		}
 	}
+}
+
+// mayStillCome reports whether a record that is in neither the output nor the dead letters may yet be delivered.
+func (p *pair) mayStillCome(r *row, a *alignment) bool {
+	if p.config.Complete || r.offset < p.group.positions[p.partition] {
+		return false
+	}
+	return r.offset >= a.reached || r.offset < p.group.repaired[p.partition] || p.mayAwaitLetter(r)
 }
 
 // fileSighting also files a record that is at its cell's edge in the next cell, where copies of it may be.
@@ -94,40 +114,4 @@ func (p *pair) fileSighting(ids *indexWriter, r *row, s *sighting) {
 			ids.add(r.id, cell, rank, s)
 		}
 	}
-}
-
-// reach says how far the stream may have come when each of a partition's records arrived.
-// While a partition is idle the others move a run's clock on, at most to where this one's goes next.
-type reach struct {
-	others int64 // the highest clock of any other partition
-	ahead  row
-	next   func(*row) bool
-}
-
-func (p *pair) newReach() *reach {
-	r := &reach{next: rows(p.in.tape)}
-	for _, other := range p.inputs {
-		if other != p.in {
-			r.others = max(r.others, other.clock)
-		}
-	}
-	return r
-}
-
-func (r *reach) at(own *row) int64 {
-	for r.ahead.clock <= own.clock && own.clock < r.others {
-		if !r.next(&r.ahead) {
-			r.ahead.clock = math.MaxInt64
-		}
-	}
-	return max(own.clock, min(r.ahead.clock, r.others))
-}
-
-// couldBeLate reports whether a run may have forgotten one of two kept copies when the other came.
-func (v *verification) couldBeLate(kept, original *sighting) bool {
-	eitherOrder := original.Partition != kept.Partition && original.fate&fateMask != inherited
-	return v.window != endless && ((kept.fate|original.fate)&guessed != 0 ||
-		max(kept.time, original.time) > v.now+dedup.MaxAhead.Milliseconds() ||
-		v.window.hasPassed(kept.reached, original.time) ||
-		(eitherOrder && v.window.hasPassed(original.reached, kept.time)))
 }

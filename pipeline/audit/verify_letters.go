@@ -58,9 +58,11 @@ func (v *verification) readDeadLetters(ctx context.Context) error {
 }
 
 // mayAwaitLetter reports whether a record that is in neither topic may be a dead letter that is still on its way.
-// The output does not wait for those, but a partition's dead letters arrive in order.
+// The output does not wait for those, but a partition's dead letters arrive in order. Any record may become one if
+// its id is overused, which is allowed for where the group's position bounds the doubt.
 func (p *pair) mayAwaitLetter(r *row) bool {
-	return p.deadLetters != nil && r.has(isSuspect) && r.offset >= p.lettersEnd[p.partition]
+	_, bounded := p.group.positions[p.partition]
+	return p.deadLetters != nil && (bounded || r.has(isSuspect)) && r.offset >= p.lettersEnd[p.partition]
 }
 
 // mayRefuse returns a test for the records that an output may refuse. It errs towards yes.

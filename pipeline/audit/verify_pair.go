@@ -10,6 +10,7 @@ type pair struct {
 	// inFrom and outFrom are where the two begin to overlap.
 	inFrom, outFrom int64
 	twins           *spill.Tape // made when first needed
+	appended        appended
 }
 
 func (r *reel) isCut() bool { return r.wholeFrom > 0 }
@@ -24,12 +25,17 @@ func (p *pair) isOld(r *row) bool {
 
 // inputRows reads the input records that the output is aligned with.
 func (p *pair) inputRows() func(*row) bool {
-	letters := follow(p.letters[p.partition].Read())
-	return filter(rows(p.in.tape), func(r *row) bool { return r.offset >= p.inFrom && !p.isOld(r) && letters.at(r.offset) == nil })
+	letters, appended := follow(p.letters[p.partition].Read()), follow(p.appended.matches.Read())
+	return filter(rows(p.in.tape), func(r *row) bool {
+		return r.offset >= p.inFrom && !p.isOld(r) && letters.at(r.offset) == nil && appended.at(r.offset) == nil
+	})
 }
 
-// outputRows reads the output records that are judged.
-func (p *pair) outputRows() func(*row) bool { return filter(rows(p.out.tape), p.judgesOutput) }
+// outputRows reads the output records that are aligned with the input.
+func (p *pair) outputRows() func(*row) bool {
+	appended := follow(p.appended.outputs.Read())
+	return filter(rows(p.out.tape), func(r *row) bool { return p.judgesOutput(r) && appended.at(r.offset) == nil })
+}
 
 func (p *pair) judgesOutput(r *row) bool { return r.offset >= p.outFrom && !p.isOld(r) }
 
@@ -49,6 +55,7 @@ type echo struct {
 	row
 	first, last int64 // their offsets, or none
 	firstFresh  bool
+	again       bool // an identical record lies before it in the output
 }
 
 // echoes is outputRows with that knowledge.
@@ -61,9 +68,10 @@ func (p *pair) echoes() func(*echo) bool {
 		if !next(&e.row) {
 			return false
 		}
-		e.first, e.last, e.firstFresh = none, none, false
+		e.first, e.last, e.firstFresh, e.again = none, none, false, false
 		if fields := twins.at(e.offset); fields != nil {
 			e.first, e.last, e.firstFresh = fields.Number(), fields.Number(), traits(fields.Number()).has(isFresh)
+			e.again = fields.Number() > 0
 		}
 		return true
 	}
@@ -84,20 +92,33 @@ func (p *pair) findTwins() {
 		}
 	}
 	var held fingerprint
-	var first, last, firstTraits int64
+	var first, last, firstTraits, outputs int64
 	for sorted := spill.Merge(byFingerprint); sorted.Peek() != nil; {
 		fields := spill.Fields(sorted.Next())
 		switch own, side, offset := fingerprintIn(&fields), fields.Number(), fields.Number(); {
 		case side == inInput && own != held:
-			held, first, last, firstTraits = own, offset, offset, fields.Number()
+			held, first, last, firstTraits, outputs = own, offset, offset, fields.Number(), 0
 		case side == inInput:
 			last = offset
 		case own == held:
-			tuple = spill.AppendNumbers(tuple[:0], offset, first, last, firstTraits)
+			tuple = spill.AppendNumbers(tuple[:0], offset, first, last, firstTraits, outputs)
 			byOffset.Add(tuple)
+			outputs++
 		}
 	}
 	p.twins = p.file.Drain(spill.Merge(byOffset))
+}
+
+// newPair works out which records of the two sides are to be aligned.
+func (v *verification) newPair(partition int32, out *reel) *pair {
+	p := &pair{verification: v, partition: partition, in: v.inputs[partition], out: out, appended: noneAppended(v.file)}
+	p.findOverlap()
+	p.findAppended()
+	if p.mayBeginAmidRepair() {
+		p.appended = noneAppended(v.file)
+		p.inFrom, p.outFrom = p.firstAnchor(p.group.repaired[partition])
+	}
+	return p
 }
 
 // findOverlap finds the first record from which both sides are whole.
@@ -109,11 +130,16 @@ func (p *pair) findOverlap() {
 	if p.in.isCut() {
 		p.outFrom = p.pastOrphans()
 	}
-	p.inFrom, p.outFrom = p.firstAnchor()
+	if p.outFrom == 0 && p.inFrom == p.group.began[p.partition] {
+		// The group began here with an empty output, so what lies before is no part of its input.
+		p.in.wholeFrom = 0
+		return
+	}
+	p.inFrom, p.outFrom = p.firstAnchor(0)
 }
 
-// firstAnchor returns the offsets of an early record whose place is certain, or the ends if there is none.
-func (p *pair) firstAnchor() (in, out int64) {
+// firstAnchor returns the offsets of an early record whose place is certain, from an input offset on, or else the ends.
+func (p *pair) firstAnchor(from int64) (in, out int64) {
 	const (
 		// Right at a cut, an orphan may pass for its resent twin. So the anchor is this many further on, if there are enough.
 		margin = 16
@@ -124,7 +150,7 @@ func (p *pair) firstAnchor() (in, out int64) {
 	passed, anchors := 0, 0
 	for echoes := (lookahead[echo]{next: p.echoes()}); echoes.peek(0) != nil; echoes.pop() {
 		e := *echoes.peek(0)
-		if e.first == none || !e.droppable() || (p.in.isCut() && (!e.firstFresh || overtakes(&echoes))) {
+		if e.first < from || !e.droppable() || (p.in.isCut() && (!e.firstFresh || overtakes(&echoes))) {
 			continue
 		}
 		if passed++; e.first != e.last && (passed <= patience || p.in.tombstones > 0) {

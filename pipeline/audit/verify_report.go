@@ -2,14 +2,40 @@ package audit
 
 import (
 	"cmp"
+	"math"
 	"sync"
+	"time"
 
 	"github.com/kdedup/kdedup/pipeline"
 )
 
+// Verdict sums a verification up.
+type Verdict string
+
+// The verdicts.
+const (
+	// Right says that every record was judged, and that there is no fault.
+	Right Verdict = "right"
+	// PartlyJudged says that there is no fault, and that the records which were left out are known to be still
+	// to come, or lie where the topics no longer show what happened.
+	PartlyJudged Verdict = "partly_judged"
+	// NotProven says that no fault was found, but that nothing was judged, or that pending records may be lost: the
+	// group is unknown, or has not finished a repair.
+	NotProven Verdict = "not_proven"
+	// Wrong says that there are faults.
+	Wrong Verdict = "wrong"
+)
+
+// Passed reports whether something was judged, and nothing is or may be amiss.
+func (v Verdict) Passed() bool { return v == Right || v == PartlyJudged }
+
 // VerifyReport is what a verification found.
 type VerifyReport struct {
-	Scope pipeline.Scope `json:"scope"`
+	Verdict Verdict        `json:"verdict"`
+	Scope   pipeline.Scope `json:"scope"`
+	// Group is nil if no group's positions could be read, and NoGroup then says why.
+	Group   *GroupReport `json:"group"`
+	NoGroup string       `json:"no_group,omitempty"`
 	// Faults counts the findings of every kind but Late.
 	Faults int64 `json:"faults"`
 	// Whole says that every record of both topics was judged. Only then does having no faults make the output right.
@@ -29,6 +55,20 @@ type VerifyReport struct {
 	Foreign Findings `json:"foreign"`
 	// Late are the repeats that a run may have forwarded as late. They are not faults.
 	Late Findings `json:"late"`
+
+	// Overused are the ids that count as none. Their kept records are no repeats, and a missing one is lost unless
+	// a kept one has its value.
+	Overused OverusedIDs `json:"overused"`
+	// Repair is nil unless events with those ids are lost.
+	Repair *Repair `json:"repair,omitempty"`
+}
+
+// Repair describes the rebuild that delivers the lost events of overused ids.
+type Repair struct {
+	// From is not after the first of them. It is zero if only the input's start is sure to be.
+	From time.Time `json:"from,omitzero"`
+	// Without says that the rebuild must be told of the ids that are not known to the group.
+	Without bool `json:"without"`
 }
 
 // Coverage counts the records that were read, and those of them that could not be judged.
@@ -36,11 +76,17 @@ type Coverage struct {
 	InputRecords  int64 `json:"input_records"`
 	OutputRecords int64 `json:"output_records"`
 	DeadLetters   int64 `json:"dead_letters"`
+	// BeforeStart counts the input's offsets before the group's start. They are not read, and are in no other count.
+	BeforeStart int64 `json:"before_start"`
+	// Untimed input records have no timestamp.
+	Untimed int64 `json:"untimed"`
+	// Repaired records were delivered out of order by a repair, which is no fault.
+	Repaired int64 `json:"repaired"`
 	// Earlier and EarlierOutput are before Since, or before the point from which both topics are whole.
 	Earlier       int64 `json:"earlier"`
 	EarlierOutput int64 `json:"earlier_output"`
-	// Pending records are past the output's end, and no duplicates of anything in it: it lags, or its tail is lost.
-	// So are those past the last dead letter that may be one.
+	// Pending records are missing, but neither the group's position nor the output has passed them. So are those past
+	// the position that a repair is to read again, or that may be dead letters on their way.
 	Pending int64 `json:"pending"`
 	// Undecided records are missing, perhaps for an original that is pending or has been deleted.
 	Undecided int64 `json:"undecided"`
@@ -49,10 +95,16 @@ type Coverage struct {
 // Unjudged counts the input records that were not judged.
 func (c *Coverage) Unjudged() int64 { return c.Earlier + c.Pending + c.Undecided }
 
+// JudgedRecords counts the others.
+func (c *Coverage) JudgedRecords() int64 { return c.InputRecords - c.Unjudged() }
+
 func (c *Coverage) add(more *Coverage) {
 	c.InputRecords += more.InputRecords
 	c.OutputRecords += more.OutputRecords
 	c.DeadLetters += more.DeadLetters
+	c.BeforeStart += more.BeforeStart
+	c.Untimed += more.Untimed
+	c.Repaired += more.Repaired
 	c.Earlier += more.Earlier
 	c.EarlierOutput += more.EarlierOutput
 	c.Pending += more.Pending
@@ -62,7 +114,10 @@ func (c *Coverage) add(more *Coverage) {
 // PartitionReport says how much of a partition was judged. Its ranges are of the input.
 type PartitionReport struct {
 	Partition int32 `json:"partition"`
-	Held      Range `json:"held"`
+	// Held is what the partition holds, from where the group began.
+	Held Range `json:"held"`
+	// Position is the group's, if that is known.
+	Position *int64 `json:"position,omitempty"`
 	// Judged runs from the first record that is not earlier to the first that is pending.
 	Judged Range `json:"judged"`
 	Coverage
@@ -111,21 +166,34 @@ const (
 type findings struct {
 	result VerifyReport
 
+	overused overusedList
+	// firstLost is the earliest time of an overused id's lost event, or zero if one has no time of its own.
+	firstLost int64
+
 	mu     sync.Mutex
 	counts [kinds]int64
 	lists  [kinds]shortlist[Finding]
 }
 
 func newFindings(v *verification) *findings {
-	f := &findings{result: VerifyReport{Scope: v.Scope}}
+	f := &findings{
+		result:   VerifyReport{Scope: v.Scope, Group: v.group.report, NoGroup: v.group.unknown},
+		overused: newOverusedList(v.config.Listed), firstLost: math.MaxInt64,
+	}
 	for k := range kinds {
 		f.lists[k] = shortlist[Finding]{limit: v.config.Listed, order: func(a, b Finding) int { return a.position().compare(b.position()) }}
 	}
 	for _, p := range v.pairs {
 		f.result.Partitions = append(f.result.Partitions, PartitionReport{
 			Partition: p.partition, Held: p.in.held, Judged: Range{p.in.held.To, p.in.held.To},
-			Coverage: Coverage{InputRecords: p.in.records, OutputRecords: p.out.records},
+			Coverage: Coverage{
+				InputRecords: p.in.records, OutputRecords: p.out.records,
+				BeforeStart: v.input.skipped[p.partition], Untimed: p.in.untimed,
+			},
 		})
+		if position, known := v.group.positions[p.partition]; known {
+			f.partition(p.partition).Position = &position
+		}
 	}
 	return f
 }
@@ -155,6 +223,17 @@ func (f *findings) settle(s *sighting) {
 	}
 }
 
+// loseTo notes that a lost event has an overused id.
+func (f *findings) loseTo(id *OverusedID, s *sighting) {
+	id.Lost++
+	f.firstLost = min(f.firstLost, s.time)
+	if s.fate&guessed != 0 {
+		f.firstLost = 0
+	}
+	f.result.Repair = cmp.Or(f.result.Repair, new(Repair))
+	f.result.Repair.Without = f.result.Repair.Without || !id.KnownToGroup
+}
+
 func (f *findings) undecided(s *sighting) { f.partition(s.Partition).Undecided++ }
 
 func (f *findings) report() *VerifyReport {
@@ -170,5 +249,22 @@ func (f *findings) report() *VerifyReport {
 		r.add(&r.Partitions[i].Coverage)
 	}
 	r.Whole = r.Unjudged()+r.EarlierOutput == 0
+	r.Overused = f.overused.report()
+	if r.Repair != nil && f.firstLost > 0 && f.firstLost < time.Now().UnixMilli() {
+		r.Repair.From = time.UnixMilli(f.firstLost).Truncate(time.Second).UTC()
+	}
+	r.Verdict = r.verdict()
 	return r
+}
+
+func (r *VerifyReport) verdict() Verdict {
+	switch {
+	case r.Faults > 0:
+		return Wrong
+	case r.JudgedRecords() == 0, r.Pending > 0 && (r.Group == nil || r.Group.Repairing):
+		return NotProven
+	case r.Whole:
+		return Right
+	}
+	return PartlyJudged
 }

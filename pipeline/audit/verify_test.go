@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,8 +20,13 @@ func (r rules) verify(t *testing.T, in, out topic, config VerifyConfig) *VerifyR
 
 func (r rules) verifySources(t *testing.T, in, out *source, config VerifyConfig) *VerifyReport {
 	t.Helper()
-	config.Listed = 5
-	report, err := (&verification{job: r.job(t), config: config, input: in, output: out}).run(t.Context())
+	return runVerification(t, &verification{job: r.job(t), config: config, input: in, output: out})
+}
+
+func runVerification(t *testing.T, v *verification) *VerifyReport {
+	t.Helper()
+	v.config.Listed = 5
+	report, err := v.run(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -223,13 +229,26 @@ func TestVerifyAfterCompaction(t *testing.T) {
 }
 
 // script reads records such as "x@90": an id and its time in seconds. "!" is a tombstone. All have one key.
+// "x*5@90" is five records with different ids, and "x@none" has no timestamp.
 func script(partitions string) (t topic) {
 	for partition := range strings.SplitSeq(partitions, "|") {
 		var records []record
 		for word := range strings.FieldsSeq(partition) {
 			id, at, _ := strings.Cut(word, "@")
 			after, _ := time.ParseDuration(at + "s")
-			records = append(records, record{key: "k", id: strings.Trim(id, "!"), tombstone: id == "!", time: epoch + after.Milliseconds()})
+			r := record{key: "k", id: strings.Trim(id, "!"), tombstone: id == "!", time: epoch + after.Milliseconds()}
+			if at == "none" {
+				r.time = -1
+			}
+			name, times, several := strings.Cut(id, "*")
+			if !several {
+				records = append(records, r)
+			}
+			count, _ := strconv.Atoi(times)
+			for n := range count {
+				r.id = fmt.Sprint(name, n)
+				records = append(records, r)
+			}
 		}
 		t = append(t, records)
 	}
@@ -248,10 +267,6 @@ func TestVerifyCases(t *testing.T) {
 		{name: "kept in two partitions", in: "x@0|x@1", out: "x@0|x@1", want: "repeated 1:0:0"},
 		{name: "in another partition", in: "x@0 y@1|z@1", out: "y@1|x@0 z@1", want: "foreign 1:-:0, lost 0:0:-"},
 		{name: "an extra partition", in: "x@0", out: "x@0|y@1", want: "foreign 1:-:0"},
-		{name: "too old", in: "x@0 y@100 z@101 x@1", out: "x@0 y@100 z@101 x@1", want: "late 0:3:3"},
-		{name: "too old in an idle partition", in: "x@0 x@1|y@100 z@101", out: "x@0 x@1|y@100 z@101", want: "late 0:1:1"},
-		{name: "too far ahead", in: "x@2000000000 x@2000000001", out: "x@2000000000 x@2000000001", want: "late 0:1:1"},
-		{name: "a stray explains nothing", in: "x@0 y@2000000000 x@1", out: "x@0 y@2000000000 x@1", want: "repeated 0:2:2"},
 		{name: "delivered twice, however late", in: "x@0 y@100 z@101", out: "x@0 y@100 z@101 x@0", want: "repeated 0:0:3"},
 		{name: "a swap among identical replays", in: "a@0 b@1 c@2 d@3 a@0 b@1 c@2 d@3", out: "a@0 c@2 b@1 d@3", want: "reordered 0:1:2"},
 		{name: "a repaired past", since: 10, in: "a@0 b@1 c@2 d@10 b@11 e@12", out: "a@0 c@2 d@10 b@1 e@12"},
