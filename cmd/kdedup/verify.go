@@ -20,7 +20,7 @@ type verifyCommand struct {
 }
 
 func (*verifyCommand) Help() string {
-	return `Give it the run's --id, --window, --scope and --max-copies. It reads the topics and the group's positions, and may run while the group does. It exits with 1 on any lost, repeated, reordered, altered or foreign record, if it could judge nothing, and if it cannot tell whether missing records are still to come. Temporary files take about 170 bytes an input record, and about twice that if there are faults or a topic is cut.
+	return `Give it the run's --id, --window, --scope and --max-copies. It reads the topics and the group's positions, and may run while the group does. It exits with 1 on any lost, repeated, reordered, altered or foreign record, if it could judge nothing, and if it cannot tell whether missing records are still to come. Temporary files take about 180 bytes an input record, and about twice that if there are faults, a topic is cut, or the output was repaired.
 
 Examples:
 

@@ -68,17 +68,29 @@ func (t turn) isAfter(other turn) bool {
 	return cmp.Or(cmp.Compare(t.arrival, other.arrival), t.at.compare(other.at)) > 0
 }
 
+// A drop does not count if it has one of the last so many different values.
+const variants = 8
+
+// hasFewValues spares an id that is only sent very often the sorting of its drops.
+func hasFewValues(h *history) bool {
+	var values []uint64
+	h.each(func(e *entry) {
+		if len(values) <= variants && !slices.Contains(values, e.value) {
+			values = append(values, e.value)
+		}
+	})
+	return len(values) <= variants
+}
+
 // findOveruse returns the drop with which a run would find an id overused. It goes by the input alone.
 func (j *job) findOveruse(h *history) (last turn, overused bool) {
-	if j.MaxCopies == pipeline.Unlimited || h.count <= int64(j.MaxCopies) {
+	if j.MaxCopies == pipeline.Unlimited || h.count <= int64(j.MaxCopies) || (j.MaxCopies > variants && hasFewValues(h)) {
 		return last, false
 	}
 	drops := j.space.NewSorter()
 	defer drops.Close()
 	j.sortDrops(h, drops)
 
-	// A drop does not count if it has one of the last so many different values.
-	const variants = 8
 	var values []uint64
 	var times []int64 // of the drops that have counted within a window
 	for sorted := spill.Merge(drops); sorted.Peek() != nil; {

@@ -46,6 +46,8 @@ func TestScanPredictsOveruse(t *testing.T) {
 		{"partitions count together", partition, 100, underOneID(200, 4, 1, distinct), "100 96 [{[] 200 0:0 100 false}]"},
 		{"identical copies", aMinute, 100, underOneID(500, 2, 1, func(int) int { return 7 }), "499 0 []"},
 		{"a few variants", aMinute, 100, underOneID(500, 2, 1, func(n int) int { return n % 8 }), "499 0 []"},
+		{"more variants", aMinute, 100, underOneID(500, 2, 1, func(n int) int { return n % 9 }), "100 399 [{[] 500 0:0 100 false}]"},
+		{"a few variants after one more", aMinute, 100, underOneID(500, 2, 1, func(n int) int { return min(n, 1) * (1 + n%8) }), "499 0 []"},
 		{"each event sent twice", aMinute, 100, underOneID(500, 1, 1, func(n int) int { return n / 2 }), "198 301 [{[] 500 0:0 198 false}]"},
 		{"too few in any window", aMinute, 100, underOneID(600, 1, 1000, distinct), "590 0 []"},
 	} {
