@@ -33,6 +33,9 @@ func (s *Store) load() error {
 		}
 		s.generations = append(s.generations, g)
 	}
+	if err := s.checkTimes(&m); err != nil {
+		return err
+	}
 	if err := s.indexStrays(); err != nil {
 		return fmt.Errorf("%w: %w", ErrCorrupt, err)
 	}

@@ -30,6 +30,8 @@ type manifest struct {
 	Remembered   int64             `json:"remembered"`
 	Generations  []savedGeneration `json:"generations"`
 	Meta         []byte            `json:"meta,omitempty"`
+	// Retimed says that [Options.Retime] would change nothing.
+	Retimed bool `json:"retimed,omitempty"`
 }
 
 type savedGeneration struct {
@@ -82,7 +84,7 @@ func (s *Store) Meta() []byte { return s.meta }
 func (s *Store) Checkpoint(meta []byte) (save func() error) {
 	m := manifest{
 		Window: s.options.Window, PerPartition: s.options.PerPartition, Keys: s.keys,
-		First: s.first, Past: s.past, Remembered: s.remembered, Meta: meta,
+		First: s.first, Past: s.past, Remembered: s.remembered, Meta: meta, Retimed: s.options.Retime != nil,
 	}
 	unsaved := map[*savedFilter]*bloom.Filter{}
 	for _, g := range s.generations {

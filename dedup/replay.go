@@ -24,6 +24,7 @@ func (s *Store) Replay(entry []byte) (err error) {
 		if err = json.Unmarshal(entry[1:], &next); err == nil && next.Oldest > s.newest().Number {
 			err = fmt.Errorf("it expires generation %d, which is not sealed", next.Oldest-1)
 		}
+		next.Stamp = s.retime(next.Stamp)
 	default:
 		err = fmt.Errorf("its kind %#x is unknown", entry[0])
 	}
@@ -47,6 +48,7 @@ func (s *Store) replayIDs(src []byte) error {
 			if len(entries[count].ID) > MaxIDLen {
 				return exact.ErrMalformed
 			}
+			entries[count].Time = s.retime(entries[count].Time)
 			s.batch.hashes[count] = s.filterHash(&entries[count])
 		}
 		s.warm(count)
@@ -62,6 +64,7 @@ func (s *Store) replayBegin(text []byte) error {
 	if err := json.Unmarshal(text, &b); err != nil {
 		return err
 	}
+	b.Opened, b.PreviousStamp = s.retime(b.Opened), s.retime(b.PreviousStamp)
 	previous := s.newest()
 	wasEmpty := previous.Number == 0 && previous.count() == 0
 	if b.Capacity < 1 || b.Capacity > maxCapacity || b.Number == 0 || (!wasEmpty && b.Number != previous.Number+1) {

@@ -30,6 +30,9 @@ type Options struct {
 	// Buffer is how many of the newest ids are indexed in memory, at 16 bytes each, with 8 more for a cache of the
 	// disk. The default is 250,000.
 	Buffer int
+	// Retime, if set, corrects the times that a journal holds from before the caller read them as it does now. It must
+	// leave the caller's present times alone. [Open] refuses a checkpoint that has such times with [checkpoint.ErrOlder].
+	Retime func(time int64) int64
 }
 
 // Store remembers kept events for a window. It is for one goroutine at a time; shard ids over several to use more.

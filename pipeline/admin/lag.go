@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -68,8 +69,9 @@ func (lag *Lag) count(b batch.Batch, from int64) error {
 		return err
 	}
 	return b.Each(from, func(r *batch.Record) error {
-		if lag.Records++; lag.Records == 1 && r.Time > 0 {
-			lag.Seconds = max(float64(time.Now().UnixMilli()-r.Time)/1000, 0)
+		lag.Records++
+		if dated := decode.EventTime(r.Time); lag.Records == 1 && dated != batch.NoTime {
+			lag.Seconds = max(float64(time.Now().UnixMilli()-dated)/1000, 0)
 		}
 		return nil
 	})

@@ -26,6 +26,19 @@ func EventTime(timestamp int64) int64 {
 	return timestamp
 }
 
+// Timestamps returns the lowest timestamp in each unit whose [EventTime] is millis or later, from seconds to nanoseconds.
+func Timestamps(millis int64) []int64 {
+	if millis >= 1e13 {
+		return []int64{millis}
+	}
+	plain := max(millis, 1e12)
+	timestamps := []int64{min((plain+999)/1e3, millis), millis, plain * 1e3}
+	if plain > math.MaxInt64/1_000_000 {
+		return timestamps
+	}
+	return append(timestamps, plain*1e6)
+}
+
 // Timing sums up the timestamps of a stretch.
 type Timing struct {
 	// Times has the [EventTime] of each record, in order.

@@ -22,23 +22,6 @@ func StartOffsets(ctx context.Context, client *wire.Client, start spec.Start, to
 	}
 }
 
-// OffsetsAt returns each partition's first offset with a timestamp of millis or later, or else its end.
-func OffsetsAt(ctx context.Context, client *wire.Client, topic wire.Topic, millis int64) (map[int32]int64, error) {
-	indexes := wire.Indexes(topic.Partitions)
-	// The ends come first, so that a record which arrives between the two questions is not passed over.
-	offsets, err := client.Offsets(ctx, topic.Name, indexes, wire.Stable)
-	if err != nil {
-		return nil, err
-	}
-	found, err := client.Offsets(ctx, topic.Name, indexes, max(millis, 0)) // below zero are Kafka's named points
-	for index, offset := range found {
-		if offset >= 0 {
-			offsets[index] = offset
-		}
-	}
-	return offsets, err
-}
-
 // offsetsAfter returns a consumer group's offsets, and the first offset of each partition where it has none.
 func offsetsAfter(ctx context.Context, client *wire.Client, topic wire.Topic, group string) (map[int32]int64, error) {
 	indexes := wire.Indexes(topic.Partitions)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/provision"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
@@ -36,7 +38,7 @@ func (r *rebuild) planReplay(ctx context.Context, d *spec.Definition, sources pl
 	if err != nil {
 		return p, err
 	}
-	reached, err := r.timeReached(ctx, &p, sources)
+	reached, surely, err := r.timeReached(ctx, &p, sources)
 	if err != nil {
 		return p, err
 	}
@@ -53,7 +55,7 @@ func (r *rebuild) planReplay(ctx context.Context, d *spec.Definition, sources pl
 	}
 	// As much again as a running group holds beyond its window, for input that is out of order.
 	// A repair takes all: to it, a record whose delivered copy is left out is not late but missing.
-	oldest := needed - d.Window.Milliseconds()/4
+	oldest := needed - (reached - surely) - d.Window.Milliseconds()/4
 	if oldest <= 0 || d.Repair != nil {
 		return p, nil
 	}
@@ -67,28 +69,71 @@ func (r *rebuild) planReplay(ctx context.Context, d *spec.Definition, sources pl
 }
 
 // timeReached returns a time that all unread input has reached and the delivered events have too, or zero.
-func (r *rebuild) timeReached(ctx context.Context, p *replay, sources plan.Table) (int64, error) {
-	const lastFew = 100 // offsets, so that a transactional writer's markers and aborted records seldom fill them
+// surely is no later, and rests on as much evidence as a running group would need to forget.
+func (r *rebuild) timeReached(ctx context.Context, p *replay, sources plan.Table) (reached, surely int64, err error) {
 	tails, unread := map[int32]int64{}, map[int32]int64{}
 	for index, end := range p.until {
-		tails[index] = max(end-lastFew, p.from[index])
+		tails[index] = max(end-manyTimes, p.from[index])
 	}
-	delivered, err := r.env.Client.Times(ctx, r.from.Name, tails, lastFew)
+	delivered, err := r.eventTimes(ctx, r.from.Name, tails, manyTimes)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	reached := int64(0)
-	for _, times := range delivered {
-		reached = max(reached, times[len(times)/2])
-	}
+	reached, surely = timeDelivered(slices.Collect(maps.Values(delivered)))
 	for source := range r.input.Partitions {
 		unread[source] = sources[source].Reached.Next
 	}
-	waiting, err := r.env.Client.Times(ctx, r.input.Name, unread, lastFew)
+	waiting, err := r.eventTimes(ctx, r.input.Name, unread, someTimes)
 	for _, times := range waiting {
-		reached = min(reached, times[len(times)/2], times[0])
+		reached = min(reached, median(times), times[0])
 	}
-	return min(reached, time.Now().UnixMilli()), err
+	reached = min(reached, time.Now().UnixMilli())
+	return reached, min(surely, reached), err
+}
+
+// How many records are read for their times.
+const (
+	fewTimes  = 15
+	someTimes = 100 // so that a transactional writer's markers and aborted records seldom fill as many offsets
+	manyTimes = 500
+)
+
+// timeDelivered takes the last times of each partition. One with far fewer than the others may have nothing but strays.
+func timeDelivered(tails [][]int64) (reached, surely int64) {
+	last := func(times []int64, count int) []int64 { return times[max(len(times)-count, 0):] }
+	longest := 0
+	for _, times := range tails {
+		reached, longest = max(reached, median(last(times, someTimes))), max(longest, len(times))
+	}
+	var recent []int64
+	for _, times := range tails {
+		if 2*len(times) >= longest {
+			surely, recent = max(surely, median(times)), append(recent, median(last(times, fewTimes)))
+		}
+	}
+	return reached, min(surely, median(recent))
+}
+
+// median is the lower one, and zero if there are no times.
+func median(times []int64) int64 {
+	if len(times) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(times))[(len(times)-1)/2]
+}
+
+// eventTimes is [wire.Client.Times] in milliseconds, without the records that have none.
+func (r *rebuild) eventTimes(ctx context.Context, topic string, from map[int32]int64, count int) (map[int32][]int64, error) {
+	read, err := r.env.Client.Times(ctx, topic, from, count)
+	times := map[int32][]int64{}
+	for index, timestamps := range read {
+		for _, timestamp := range timestamps {
+			if millis := decode.EventTime(timestamp); millis != batch.NoTime {
+				times[index] = append(times[index], millis)
+			}
+		}
+	}
+	return times, err
 }
 
 // timeLost returns the time up to which the topic may have lost records, and how, or zero if it has lost none.
@@ -98,11 +143,11 @@ func (r *rebuild) timeLost(ctx context.Context, p *replay) (lost int64, how stri
 		lag, _ := strconv.ParseInt(r.from.Settings["min.compaction.lag.ms"], 10, 64) // an unknown one counts as none
 		lost, how = max(now-max(lag, 0), 0), "it is compacted, so it may lack a key's earlier events"
 	}
-	firsts, err := r.env.Client.Times(ctx, r.from.Name, p.from, 1)
+	firsts, err := r.eventTimes(ctx, r.from.Name, p.from, fewTimes)
 	for index, start := range p.from {
 		deleted := now
 		if times := firsts[index]; times != nil {
-			deleted = min(times[0], now)
+			deleted = min(times[0], times[len(times)/2], now) // the first may be a stray
 		}
 		if start > 0 && deleted > lost {
 			lost = deleted

@@ -40,13 +40,18 @@ func (c *Client) Offsets(ctx context.Context, topic string, indexes []int32, poi
 }
 
 func (c *Client) listOffsets(ctx context.Context, partitions []Partition, point int64) (map[Partition]int64, error) {
-	var mu sync.Mutex
 	offsets := make(map[Partition]int64, len(partitions))
+	return offsets, c.eachOffset(ctx, partitions, point, func(p Partition, found Dated) { offsets[p] = found.Offset })
+}
+
+// eachOffset calls take serially, and again for a partition that it has had to ask about again.
+func (c *Client) eachOffset(ctx context.Context, partitions []Partition, point int64, take func(Partition, Dated)) error {
+	var mu sync.Mutex
 	var isolation int8
 	if point == Stable {
 		point, isolation = End, readCommitted
 	}
-	err := c.atLeaders(ctx, task{kmsg.ListOffsets, "list offsets"}, partitions, func(address string, topics map[string][]int32, report func(Partition, error)) error {
+	return c.atLeaders(ctx, task{kmsg.ListOffsets, "list offsets"}, partitions, func(address string, topics map[string][]int32, report func(Partition, error)) error {
 		request := kmsg.NewPtrListOffsetsRequest()
 		request.IsolationLevel = isolation
 		for topic, indexes := range topics {
@@ -67,13 +72,12 @@ func (c *Client) listOffsets(ctx context.Context, partitions []Partition, point 
 		for _, t := range response.Topics {
 			for _, result := range t.Partitions {
 				p := Partition{t.Topic, result.Partition}
-				offsets[p] = result.Offset
+				take(p, Dated{result.Offset, result.Timestamp})
 				report(p, kerr.ErrorForCode(result.ErrorCode))
 			}
 		}
 		return nil
 	})
-	return offsets, err
 }
 
 // Committed is a group's offset for one partition.
