@@ -111,16 +111,14 @@ func timeDelivered(tails [][]int64) (reached, surely int64) {
 			surely, recent = max(surely, median(times)), append(recent, median(last(times, fewTimes)))
 		}
 	}
-	return reached, min(surely, median(recent))
+	if len(recent) == 0 {
+		return 0, 0
+	}
+	slices.Sort(recent)
+	return reached, min(surely, recent[(len(recent)-1)/2]) // which more than half have reached
 }
 
-// median is the lower one, and zero if there are no times.
-func median(times []int64) int64 {
-	if len(times) == 0 {
-		return 0
-	}
-	return slices.Sorted(slices.Values(times))[(len(times)-1)/2]
-}
+func median(times []int64) int64 { return slices.Sorted(slices.Values(times))[len(times)/2] }
 
 // eventTimes is [wire.Client.Times] in milliseconds, without the records that have none.
 func (r *rebuild) eventTimes(ctx context.Context, topic string, from map[int32]int64, count int) (map[int32][]int64, error) {
@@ -147,7 +145,7 @@ func (r *rebuild) timeLost(ctx context.Context, p *replay) (lost int64, how stri
 	for index, start := range p.from {
 		deleted := now
 		if times := firsts[index]; times != nil {
-			deleted = min(times[0], times[len(times)/2], now) // the first may be a stray
+			deleted = min(times[0], median(times), now) // the first may be a stray
 		}
 		if start > 0 && deleted > lost {
 			lost = deleted
