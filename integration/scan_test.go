@@ -128,7 +128,7 @@ func TestAuditsReadTimestampsInSeconds(t *testing.T) {
 	for _, after := range []int64{0, 2, 7200, 7202, 14400} {
 		j.kafka.Produce(j.input, ids{0: "beat"}.eventsAt(time.UnixMilli(first+after))...)
 	}
-	for flags, want := range map[string][2]int{"": {5, 2}} {
+	for flags, want := range map[string][2]int{"": {5, 2}, "--since 4h": {3, 1}, "--since 4h --until 2h": {2, 1}} {
 		if got := j.scan(strings.Fields(flags + " --window 1m")...); [2]int{got.Records, got.Duplicates} != want {
 			t.Errorf("with %q the scan finds %+v, want %v records and duplicates", flags, got, want)
 		}

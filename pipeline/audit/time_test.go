@@ -18,9 +18,10 @@ func TestWhichRepeatsAreLate(t *testing.T) {
 		{"with no timestamp", "x@0 x@none", "late 0:1:1"},
 		{"the partition was not idle", "x@0 x@1 a@2 b@3|y*300@100", "repeated 0:1:1"},
 		{"a stray", "x@0 y@2000000000 x@1", "repeated 0:2:2"},
-		{"strays dated ahead", "x@0 a*200@0 y*50@2000000000 b*200@1 x@1", "repeated 0:451:451"},
-		{"strays dated days later", "x@0 a*200@0 y*50@300000 b*200@1 x@1", "repeated 0:451:451"},
-		{"strays in another partition", "x@0 x@1|a*200@0 y*50@300000 b*200@1", "repeated 0:1:1"},
+		{"strays dated ahead", "x@0 a*200@0 y*250@2000000000 b*200@1 x@1", "repeated 0:651:651"},
+		{"strays dated days later", "x@0 a*200@0 y*250@300000 b*200@1 x@1", "repeated 0:651:651"},
+		{"many strays that stay a minority", "x@0 " + strayAmongTwo(300) + "x@1", "repeated 0:901:901"},
+		{"strays in another partition", "x@0 x@1|a*200@0 y*250@300000 b*200@1", "repeated 0:1:1"},
 		{"strays early in a long stream", "y*5@300000 x@0 x@1 a*130@1 b*130@2 c*130@3|d*300@100000", "repeated 0:6:6"},
 	} {
 		in := script(c.in)
@@ -30,10 +31,23 @@ func TestWhichRepeatsAreLate(t *testing.T) {
 	}
 }
 
+func strayAmongTwo(count int) (spelt string) {
+	for n := range count {
+		spelt += fmt.Sprintf("stray%d@300000 n%d-*2@0 ", n, n)
+	}
+	return spelt
+}
+
 func TestALongReplayInAnIdlePartitionIsLate(t *testing.T) {
-	in := script("a*300@0 b*300@1 a*300@0 b*300@1|y*300@100")
-	if r := aMinute.verify(t, in, in, VerifyConfig{}); r.Faults > 0 || r.Late.Count != 600 {
-		t.Errorf("want 600 late, and got %s", asJSON(r))
+	for count := 300; count < 300+blockRecords; count += 31 {
+		var once string
+		for n := range count {
+			once += fmt.Sprintf("a%d@0.%03d ", n, n)
+		}
+		in := script(once + once + "|y*300@100")
+		if r := aMinute.verify(t, in, in, VerifyConfig{}); r.Faults > 0 || r.Late.Count != int64(count) {
+			t.Errorf("want %d late, and got %s", count, asJSON(r))
+		}
 	}
 }
 
