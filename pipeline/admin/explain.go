@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/identity"
 	"github.com/kdedup/kdedup/pipeline/internal/lane"
@@ -126,9 +127,13 @@ func (in *inquiry) conclude(verdict Verdict, reason string, kept ...dedup.Event)
 
 // search passes the ids and tombstones of some lanes to visit. Calls for different lanes may overlap.
 func (in *inquiry) search(ctx context.Context, lanes []int32, visit func(e dedup.Event, tombstone bool)) (map[int32]*lane.Survey, error) {
+	retimed := func(e dedup.Event, tombstone bool) {
+		e.Time = decode.EventTime(e.Time) // version 1 took every timestamp for milliseconds
+		visit(e, tombstone)
+	}
 	surveys := map[int32]*lane.Survey{}
 	for _, index := range lanes {
-		surveys[index] = &lane.Survey{Visit: visit, Incarnation: in.definition.Incarnation}
+		surveys[index] = &lane.Survey{Visit: retimed, Incarnation: in.definition.Incarnation}
 	}
 	held, err := in.group.Survey(ctx, surveys, in.Progress)
 	if err != nil {

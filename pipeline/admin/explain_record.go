@@ -58,7 +58,7 @@ func (in *inquiry) describe(ctx context.Context, r *batch.Record) (*subject, err
 	}
 	reading.Disown(in.definition)
 	s := &subject{Reading: reading}
-	in.answer.Time = timeOf(r.Time)
+	in.answer.Time = timeOf(reading.Time)
 	if r.Key != nil {
 		s.key = dedup.AppendID(nil, r.Key)
 	}
@@ -121,7 +121,7 @@ func (in *inquiry) askHome(ctx context.Context, s *subject) (position int64, err
 	home, repaired := d.Home(at.Partition), at.Offset < d.RepairUntil(at.Partition)
 	surveys, err := in.search(ctx, []int32{home}, func(e dedup.Event, tombstone bool) {
 		if tombstone && !repaired && e.Origin.Partition == at.Partition && e.Origin.Offset < at.Offset && bytes.Equal(e.ID, s.key) {
-			s.Since = e.Origin.Offset + 1
+			s.Since = max(s.Since, e.Origin.Offset+1)
 		}
 	})
 	if err != nil {
@@ -184,6 +184,8 @@ func (in *inquiry) explainRecord(ctx context.Context) error {
 		in.conclude(NoID, noIDReason(s.NoID))
 	case found.setAside:
 		in.conclude(NotHandled, "its verdict was taken back, since it was passed over by --skip, or refused by the output and dead-lettered")
+	case found.original == nil && d.Window != dedup.Forever && s.Time > time.Now().Add(dedup.MaxAhead).UnixMilli():
+		in.conclude(NoLongerKnown, "it is dated over an hour ahead, and such ids are remembered only for a window after they are read")
 	case s.Time <= found.forgotten && found.forgotten > 0:
 		in.conclude(NoLongerKnown, fmt.Sprintf("ids up to %s have expired, so the verdict is no longer known", timeOf(found.forgotten).Format(time.RFC3339)), original...)
 	case found.original != nil:

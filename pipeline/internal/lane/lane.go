@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -39,7 +40,10 @@ type Lane struct {
 
 // Open returns the lane as of the checkpoint in dir, or empty if there is none. buffer is the store's.
 func Open(dir string, index int32, d spec.Definition, buffer int) (*Lane, error) {
-	store, err := dedup.Open(dir, dedup.Options{Window: d.Window, PerPartition: d.PerPartition, Journal: true, Buffer: buffer})
+	store, err := dedup.Open(dir, dedup.Options{
+		Window: d.Window, PerPartition: d.PerPartition, Journal: true, Buffer: buffer,
+		Retime: decode.EventTime, // version 1 took every timestamp for milliseconds
+	})
 	if err != nil {
 		return nil, err
 	}

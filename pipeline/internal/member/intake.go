@@ -50,7 +50,7 @@ func (in *intake) read(q engine.Read, to mailbox) {
 	ctx, stop := context.WithCancel(in.tasks.ctx)
 	w := &worker{
 		read: q, to: to, stop: stop, decoder: decode.NewDecoder(ctx, in.rules, q.Source),
-		limits: in.limits, memory: in.memory, behind: &in.behind, feed: newFeed(q.From, in.changed),
+		limits: in.limits, memory: in.memory, behind: &in.behind, wall: &in.env.Meter.wall, feed: newFeed(q.From, in.changed),
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
