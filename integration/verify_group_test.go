@@ -85,4 +85,25 @@ func TestVerifyBeginsWhereTheGroupDid(t *testing.T) {
 	if got.Verdict != "right" || got.BeforeStart != 3 {
 		t.Errorf("verify gives %+v, want it right from 3 offsets on", got)
 	}
+	j.rebuild()
+	j.wantVerified()
+}
+
+func TestVerifyLeavesOutWhatWasTakenOver(t *testing.T) {
+	t.Parallel()
+	j := newJob(t)
+	j.createInput(1, ids{0: "a b c"})
+	j.kafka.CreateTopic(j.output, 1, nil)
+	j.kafka.Produce(j.output, ids{0: "b a a"}.events()...)
+	theirs := "theirs-" + j.input
+	j.kafka.Commit(theirs, j.input, cluster.Offsets{0: 3})
+	j.rebuild(j.settings("--start", "group:"+theirs)...)
+	j.send(ids{0: "a d e d"})
+	j.runToEnd()
+	j.rebuild()
+	if got := j.verify(); got.Verdict != "partly_judged" || got.InputRecords != 4 || got.Earlier != 0 {
+		t.Errorf("verify gives %+v, want the group's own 4 records judged", got)
+	}
+	j.kafka.Produce(j.output, j.kafka.Read(j.output)[3])
+	j.startAudit("verify").WantFailure("1 repeated")
 }

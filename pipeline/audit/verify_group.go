@@ -129,11 +129,7 @@ func stateOf(d *spec.Definition, positions map[int32]spec.Position) groupState {
 	state := groupState{
 		report:       &GroupReport{Name: d.Group, Kdedup: true, Rebuilt: d.Rebuilt, Repairing: d.Repairing(positions)},
 		perPartition: d.PerPartition, overused: map[string]bool{},
-		positions: map[int32]int64{}, repaired: map[int32]int64{},
-	}
-	// The start of a rebuilt incarnation is no start of the group's work, and must not hide what came before it.
-	if !d.Rebuilt {
-		state.began = d.Start
+		began: d.FirstStart(), positions: map[int32]int64{}, repaired: map[int32]int64{},
 	}
 	if d.Repair != nil {
 		state.repairFrom = d.Start

@@ -38,6 +38,7 @@ func (r *rebuild) plan(ctx context.Context, old group.Logged) (*rebuildPlan, err
 	p := new(rebuildPlan)
 	p.definition, p.sources = Succeed(r.wanted, old.Definition, old.Sources, repairFrom)
 	p.definition.Overused = overused
+	p.definition.Began = began(p.definition, old.Definition, r.env.Job.Start.Given())
 	p.replay, err = r.planReplay(ctx, p.definition, p.sources)
 	if err != nil {
 		return nil, err

@@ -30,6 +30,22 @@ func Succeed(wanted spec.Definition, old *spec.Definition, settled plan.Table, r
 	return d, sources
 }
 
+// began returns [spec.Definition.Began]. A group with no old incarnation that is told where to start takes another's
+// output over. One that goes on from its own offsets has only lost its log.
+func began(d, old *spec.Definition, startGiven bool) map[int32]int64 {
+	switch {
+	case old == nil && startGiven:
+		return maps.Clone(d.Start)
+	case old == nil:
+		return nil
+	}
+	first := map[int32]int64{}
+	for source, offset := range old.FirstStart() {
+		first[source] = min(offset, d.Start[source]) // a repair may reach further back
+	}
+	return first
+}
+
 // repaired returns [spec.Definition.Repaired].
 func repaired(old *spec.Definition, repair *spec.Repair) map[int32]int64 {
 	below := map[int32]int64{}

@@ -33,6 +33,8 @@ type Definition struct {
 	Rebuilt bool `json:"rebuilt,omitempty"`
 	// Start holds the input offsets at which this incarnation began. Other partitions begin at zero.
 	Start map[int32]int64 `json:"start,omitempty"`
+	// Began holds, if the incarnation is a rebuilt one, what [Definition.FirstStart] returns.
+	Began map[int32]int64 `json:"began,omitempty"`
 	// Repair is set if the incarnation begins by reading old input again.
 	Repair *Repair `json:"repair,omitempty"`
 	// Repaired holds the input offsets below which a repair, of this incarnation or an earlier one, may have appended records.
@@ -47,6 +49,15 @@ type Repair struct {
 	ID []string `json:"id,omitempty"`
 	// Until holds the offsets that it had reached.
 	Until map[int32]int64 `json:"until"`
+}
+
+// FirstStart returns the input offsets from which the group has copied, in this incarnation or an earlier one.
+// They are zero where that is not known.
+func (d *Definition) FirstStart() map[int32]int64 {
+	if d.Rebuilt {
+		return d.Began
+	}
+	return d.Start
 }
 
 // IsOverused reports whether an id is in Overused.
