@@ -23,12 +23,12 @@ const (
 
 // intake fetches the input for a term's sources, and gives each a worker that decodes it.
 type intake struct {
-	env     Env
-	tasks   *tasks
-	rules   decode.Rules
-	limits  *atomic.Pointer[spec.Limits]
-	memory  *memory
-	sources int
+	env      Env
+	tasks    *tasks
+	rules    decode.Rules
+	settings *settings
+	memory   *memory
+	sources  int
 	// changed says that the sources to fetch, or their offsets, are not the present fetch's any more.
 	changed chan struct{}
 	// behind is set whenever a stretch is decoded with more input waiting after it.
@@ -38,9 +38,9 @@ type intake struct {
 	workers map[int32]*worker
 }
 
-func newIntake(env Env, tasks *tasks, rules decode.Rules, limits *atomic.Pointer[spec.Limits], sources int) *intake {
+func newIntake(env Env, tasks *tasks, rules decode.Rules, settings *settings, sources int) *intake {
 	return &intake{
-		env: env, tasks: tasks, rules: rules, limits: limits, memory: newMemory(env.Job.Memory / 8 * stretchShare),
+		env: env, tasks: tasks, rules: rules, settings: settings, memory: newMemory(env.Job.Memory / 8 * stretchShare),
 		sources: sources, changed: make(chan struct{}, 1), workers: map[int32]*worker{},
 	}
 }
@@ -50,7 +50,7 @@ func (in *intake) read(q engine.Read, to mailbox) {
 	ctx, stop := context.WithCancel(in.tasks.ctx)
 	w := &worker{
 		read: q, to: to, stop: stop, decoder: decode.NewDecoder(ctx, in.rules, q.Source),
-		limits: in.limits, memory: in.memory, behind: &in.behind, wall: &in.env.Meter.wall, feed: newFeed(q.From, in.changed),
+		settings: in.settings, memory: in.memory, behind: &in.behind, wall: &in.env.Meter.wall, feed: newFeed(q.From, in.changed),
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -51,7 +51,7 @@ func (t *term) run(ctx context.Context) error {
 	s := &services{
 		tasks: tasks, lanes: lanes, meter: t.env.Meter, notices: notices,
 		logs:    newLogs(t.env, tasks, t.self, t.config.Definition, len(t.share.Run)),
-		intake:  newIntake(t.env, tasks, t.rules, &t.settings.limits, len(sources)),
+		intake:  newIntake(t.env, tasks, t.rules, t.settings, len(sources)),
 		outputs: newOutputs(t.env, tasks, t.settings, newReceipts(t.env, notices, t.inherited)),
 		inbox:   newInbox(t.env, tasks, t.config.Definition),
 		mirror:  newMirror(t.env, t.self, t.config.Definition, t.shown),

@@ -8,7 +8,6 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
-	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -19,16 +18,16 @@ var errStalled = errors.New("the source delivers nothing")
 
 // worker decodes one attempt at one source.
 type worker struct {
-	read    engine.Read
-	to      mailbox
-	stop    context.CancelFunc
-	decoder *decode.Decoder
-	limits  *atomic.Pointer[spec.Limits]
-	memory  *memory
-	feed    *feed
-	behind  *atomic.Bool
-	wall    *wallClock
-	reached atomic.Int64 // the time of the last stretch that was decoded
+	read     engine.Read
+	to       mailbox
+	stop     context.CancelFunc
+	decoder  *decode.Decoder
+	settings *settings
+	memory   *memory
+	feed     *feed
+	behind   *atomic.Bool
+	wall     *wallClock
+	reached  atomic.Int64 // the time of the last stretch that was decoded
 
 	chunks []wire.Chunk // taken from the feed; the first is being decoded
 }
@@ -108,11 +107,21 @@ func (w *worker) decode(ctx context.Context) bool {
 	st := w.decoder.Unpack(span, chunk.Batches)
 	unpacked := st.Size()
 	w.memory.measured(source, unpacked) // before the ids are found, which may wait for the Schema Registry
-	w.decoder.Sort(st, w.limits.Load(), w.wall.now())
+	limits := w.settings.limits.Load()
+	w.decoder.Sort(st, limits, w.wall.now())
 	w.memory.adjust(source, st.Size()-unpacked)
+	outdated, err := w.settings.outdated(ctx, st, limits, chunk.Fetched)
 	if ctx.Err() != nil { // its fault may be no more than that
 		w.memory.adjust(source, -st.Size())
 		return false
+	}
+	if outdated || err != nil {
+		w.memory.adjust(source, -st.Size())
+		st.Recycle()
+		if err != nil {
+			w.to.fail(err)
+		}
+		return outdated // the chunk is as it was, so the next stretch is this one again
 	}
 	if reached := st.Reached(); reached > 0 {
 		w.reached.Store(reached)
