@@ -40,6 +40,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Many different events of {{ $labels.job }} have one id, and the first of them were dropped. kdedup status names it; mend the producer, and repair."
+      - alert: KdedupInputTruncated
+        expr: sum by (job) (increase(kdedup_input_truncations_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The input of {{ $labels.job }} has lost acknowledged records, as after an unclean leader election. The log says where."
       - alert: KdedupDropsMostRecords
         expr: sum by (job) (rate(kdedup_records_total{outcome="dropped"}[15m])) > 0.5 * sum by (job) (rate(kdedup_records_read_total[15m]))
         for: 15m

@@ -63,7 +63,8 @@ type Config struct {
 	NoID   NoIDPolicy
 	// MaxCopies guards against an id that many different events share.
 	MaxCopies Copies
-	// AllowKeyOrValueID permits an ID of only the key or value on a compacted input, where such an id may recur by right.
+	// AllowKeyOrValueID permits an ID of only the key or value, or one that names a state, on a compacted input,
+	// where such an id may recur by right.
 	AllowKeyOrValueID bool
 
 	// Duplicates, if set, is a topic that gets the dropped records. It is created if it is missing.
@@ -97,8 +98,6 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-func defaultGroup(input, output string) string { return "kdedup-" + input + "-" + output }
-
 // job is the completed configuration, as the internal packages take it.
 func (c *Config) job() *spec.Job {
 	job := &spec.Job{
@@ -118,7 +117,7 @@ func (c *Config) job() *spec.Job {
 func (c *Config) complete() (*identity.Rule, error) {
 	c.Window = cmp.Or(c.Window, DefaultWindow)
 	c.MaxCopies = cmp.Or(c.MaxCopies, DefaultMaxCopies)
-	c.Group = cmp.Or(c.Group, defaultGroup(c.Input, c.Output))
+	c.Group = cmp.Or(c.Group, spec.DefaultGroup(c.Input, c.Output))
 	c.CheckpointInterval = cmp.Or(c.CheckpointInterval, DefaultCheckpointInterval)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, DefaultSessionTimeout)
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)

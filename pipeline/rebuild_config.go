@@ -44,7 +44,7 @@ func (r *RebuildConfig) inherit(ctx context.Context) error {
 	if r.Group == "" && (r.Input == "" || r.Output == "") {
 		return ConfigError{errors.New("give --group, or --input and --output")}
 	}
-	r.Group = cmp.Or(r.Group, defaultGroup(r.Input, r.Output))
+	r.Group = cmp.Or(r.Group, spec.DefaultGroup(r.Input, r.Output))
 	given := r.Config // with stand-ins for the rest, so that its faults are found with no broker
 	given.Input, given.Output = cmp.Or(r.Input, "_input"), cmp.Or(r.Output, "_output")
 	if len(r.ID) == 0 {

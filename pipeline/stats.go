@@ -31,6 +31,8 @@ type Counts struct {
 	Unexpected int64 `json:"unexpected"`
 	// OverusedIDs counts the ids that this member has found overused. See [Copies].
 	OverusedIDs int64 `json:"overused_ids"`
+	// Truncations counts the times that a partition of the input was found to have lost records which had been read.
+	Truncations int64 `json:"truncations"`
 	// NoIDBy splits NoID by [dedup.NoID].
 	NoIDBy [dedup.NoIDReasons]int64 `json:"-"`
 }

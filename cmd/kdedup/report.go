@@ -74,6 +74,7 @@ func oddities(counts pipeline.Counts) (attrs []slog.Attr) {
 		add("no_id_"+dedup.NoID(reason).String(), count)
 	}
 	add("overused_ids", counts.OverusedIDs)
+	add("truncations", counts.Truncations)
 	add("repaired", counts.Repaired)
 	add("late", counts.Late)
 	add("untimed", counts.Untimed)

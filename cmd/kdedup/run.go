@@ -24,7 +24,7 @@ type runCommand struct {
 
 	MaxCopies pipeline.Copies `placeholder:"N|unlimited" help:"How often an id may be dropped within the window, with payloads that keep differing, before its records are treated as having no id (default: 1000)."`
 
-	AllowKeyOrValueID bool   `help:"Accept an id of only the key or value on a compacted input, although a state that returns is then dropped."`
+	AllowKeyOrValueID bool   `help:"Accept an id of only the key or value, or one that names a state, on a compacted input, although a state that returns is then dropped."`
 	Duplicates        string `placeholder:"TOPIC" help:"Also write the dropped records here, with headers that name the kept copy."`
 	DeadLetter        string `placeholder:"TOPIC" help:"Write here the records that the output would refuse, instead of stopping, and those that --no-id sends."`
 

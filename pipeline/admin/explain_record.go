@@ -12,6 +12,7 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/overuse"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -115,13 +116,14 @@ func (in *inquiry) gather(ctx context.Context, s *subject) (found evidence, err 
 	return found, nil
 }
 
-// askHome returns the subject's partition's position, and sets the subject's Since.
+// askHome returns the subject's partition's position, puts the subject's offset into its era, and sets its Since.
 func (in *inquiry) askHome(ctx context.Context, s *subject) (position int64, err error) {
 	d, at := in.definition, s.Origin
-	home, repaired := d.Home(at.Partition), at.Offset < d.RepairUntil(at.Partition)
+	home := d.Home(at.Partition)
+	var resets []int64
 	surveys, err := in.search(ctx, []int32{home}, func(e dedup.Event, tombstone bool) {
-		if tombstone && !repaired && e.Origin.Partition == at.Partition && e.Origin.Offset < at.Offset && bytes.Equal(e.ID, s.key) {
-			s.Since = max(s.Since, e.Origin.Offset+1)
+		if tombstone && e.Origin.Partition == at.Partition && bytes.Equal(e.ID, s.key) {
+			resets = append(resets, e.Origin.Offset)
 		}
 	})
 	if err != nil {
@@ -130,6 +132,12 @@ func (in *inquiry) askHome(ctx context.Context, s *subject) (position int64, err
 	progress := surveys[home].Sources()[at.Partition]
 	if progress == nil {
 		return d.Start[at.Partition], nil
+	}
+	s.Origin.Offset = progress.Locate(at.Offset)
+	for _, offset := range resets {
+		if offset < s.Origin.Offset && s.Origin.Offset >= d.RepairUntil(at.Partition) {
+			s.Since = max(s.Since, offset+1)
+		}
 	}
 	return max(progress.Reached.Next, progress.Sent), nil // a side topic that lags changes no verdict
 }
@@ -164,14 +172,14 @@ func (in *inquiry) explainRecord(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d, at := in.definition, in.Position
+	d, at := in.definition, s.Origin
 	var original []dedup.Event
 	if found.original != nil {
 		original = append(original, *found.original)
 	}
 	switch {
 	case at.Offset >= found.position:
-		in.conclude(NotReadYet, fmt.Sprintf("the group has come to offset %d of this partition", found.position))
+		in.conclude(NotReadYet, fmt.Sprintf("the group has come to offset %d of this partition", spec.InKafka(found.position)))
 	case found.overused:
 		in.conclude(NoID, noIDReason(dedup.NoIDOverused))
 	case found.own != nil:
@@ -191,8 +199,8 @@ func (in *inquiry) explainRecord(ctx context.Context) error {
 	case found.original != nil:
 		in.conclude(Dropped, "a kept copy is less than a window away", original...)
 	case found.undelivered != nil:
-		in.conclude(Dropped, fmt.Sprintf("the copy at %d:%d was kept, but then set aside and never delivered: "+
-			"to deliver this one, run kdedup rebuild --repair-from", found.undelivered.Origin.Partition, found.undelivered.Origin.Offset))
+		in.conclude(Dropped, fmt.Sprintf("the copy at %s was kept, but then set aside and never delivered: "+
+			"to deliver this one, run kdedup rebuild --repair-from", spec.Place(found.undelivered.Origin)))
 	case found.forgotten > 0 && s.Time-found.forgotten < d.Window.Milliseconds():
 		in.conclude(Dropped, "it was not kept, and the copy that was has expired: which it was is no longer known")
 	default:

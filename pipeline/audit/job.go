@@ -16,11 +16,12 @@ import (
 // job is what the stages of one scan or verification share.
 type job struct {
 	Config
-	rule   *identity.Rule
-	window window
-	now    int64
-	space  *spill.Space
-	seeds  [2]maphash.Seed // random, so that no input can be built to collide
+	rule         *identity.Rule
+	alternatives *identity.AlternativesCheck
+	window       window
+	now          int64
+	space        *spill.Space
+	seeds        [2]maphash.Seed // random, so that no input can be built to collide
 }
 
 func newJob(ctx context.Context, config Config, limits spill.Limits) (j *job, err error) {
@@ -29,6 +30,7 @@ func newJob(ctx context.Context, config Config, limits spill.Limits) (j *job, er
 	if j.rule, err = identity.ParseRule(j.ID, j.Registry, j.Logger); err != nil {
 		return nil, err
 	}
+	j.alternatives = identity.CheckAlternatives(ctx, j.rule)
 	j.space, err = spill.Open(ctx, j.TempDir, limits)
 	return j, err
 }

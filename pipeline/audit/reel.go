@@ -27,6 +27,7 @@ type reel struct {
 	records, tombstones, untimed int64
 	noID                         [dedup.NoIDReasons]int64 // with those that have one, under dedup.HasID
 	fields                       []string                 // of some records with no id
+	unset                        bool                     // some record has the nil UUID where its id should be
 	firstClock                   int64
 	clock                        clock
 }
@@ -175,10 +176,12 @@ func (r *recorder) describe(row *row, record *batch.Record) error {
 	}
 	row.id, row.value = id, maphash.Bytes(r.seeds[0], record.Value)
 	r.noID[reading.NoID]++
+	r.alternatives.Add(record)
 	if reading.NoID == dedup.HasID {
 		return nil
 	}
 	row.traits |= isSuspect
+	r.unset = r.unset || r.reader.IDs.Unset(record)
 	const recordsLookedAt = 20
 	if r.records-r.tombstones >= recordsLookedAt {
 		return nil
@@ -190,10 +193,11 @@ func (r *recorder) describe(row *row, record *batch.Record) error {
 
 // checkRule refuses an id that no record has.
 func (j *job) checkRule(reels []*reel) error {
+	j.alternatives.Warn(j.Logger)
 	var events int64
 	var fields []string
 	for _, r := range reels {
-		if r.noID[dedup.HasID] > 0 {
+		if r.noID[dedup.HasID] > 0 || r.unset {
 			return nil
 		}
 		events, fields = events+r.records-r.tombstones, identity.MergeFields(fields, r.fields)

@@ -117,6 +117,15 @@ func (c cluster) readKdedupGroup(ctx context.Context, d *spec.Definition, input 
 			return groupState{unknown: fmt.Sprintf("group %q has lost part of its log, and its offsets", d.Group)}, nil
 		}
 	}
+	diverged, err := g.Diverged(ctx, input.Name, positions)
+	if err != nil {
+		return groupState{}, err
+	}
+	for partition, offset := range diverged {
+		c.Logger.Warn("the input has lost records that the group has read, so those that were delivered show as foreign",
+			"partition", partition, "diverged_at", offset)
+		positions[partition] = spec.Position{Next: offset}
+	}
 	state := stateOf(d, positions)
 	state.report.OtherSettings = c.otherSettings(d)
 	for _, tally := range logged.Overused {

@@ -43,6 +43,7 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 		map[string]int64{"kept": s.Kept, "dropped": s.Dropped, "dead_lettered": s.DeadLettered, "skipped": s.Skipped})
 	counters("no_id", "Records with no id.", "reason", reasons)
 	counter("overused_ids", "Ids found on so many different events that their records are now treated as having no id.", s.OverusedIDs)
+	counter("input_truncations", "Times that a partition of the input was found to have lost records which had been read.", s.Truncations)
 	counter("late", "Kept records whose original may have been forgotten.", s.Late)
 	counter("untimed", "Records with no usable timestamp.", s.Untimed)
 	counter("tombstones", "Records with a null value.", s.Tombstones)

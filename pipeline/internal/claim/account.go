@@ -17,6 +17,8 @@ type Account struct {
 	Drops []Drop `json:"drops,omitempty"`
 	// Passed holds the offsets there that were freed before they were decided, and so need no retraction.
 	Passed spec.Spans `json:"passed,omitempty"`
+	// Reigns lists, in order, the leaders that the decided records from Floor on were written under, or else the last.
+	Reigns []Reign `json:"reigns,omitempty"`
 
 	// attempt is the latest that was heard from, and heard where its next claim begins. They are not stored.
 	attempt, heard int64
@@ -41,6 +43,9 @@ func (a *Account) Raise(delivered int64) {
 	a.Floor = max(a.Floor, delivered)
 	a.Undecided = max(a.Undecided, a.Floor)
 	a.Drops, a.Passed = dropsFrom(a.Drops, a.Floor), a.Passed.From(a.Floor)
+	for len(a.Reigns) > 1 && a.Reigns[1].Since <= a.Floor {
+		a.Reigns = a.Reigns[1:]
+	}
 }
 
 // Admits reports whether a claim may be decided. An attempt's claims are taken in order only: deciding past a missing
@@ -73,9 +78,14 @@ func (a *Account) Decide(c Claim, store Store, verdicts []dedup.Verdict) (d Deci
 	}
 	a.heard = max(a.heard, c.To)
 	d.Changed = a.Undecided
+	if misread := a.misread(c); !misread.Empty() {
+		store.Retract(c.Source, misread.From, misread.To)
+		d.Retracted = spec.Spans{misread}
+	}
+	a.noteReign(c)
 	a.Raise(c.Delivered)
 
-	d.Retracted = a.free(c, store)
+	d.Retracted = append(d.Retracted, a.free(c, store)...)
 	decided, _ := findEvent(c.Events, a.Undecided)
 	if decided > 0 {
 		if err := a.judgeAgain(c, store, &d); err != nil {
@@ -147,5 +157,8 @@ func (a *Account) Update(later Account, from int64) {
 
 // Clone returns a copy that shares nothing.
 func (a *Account) Clone() *Account {
-	return &Account{Floor: a.Floor, Undecided: a.Undecided, Drops: slices.Clone(a.Drops), Passed: slices.Clone(a.Passed)}
+	return &Account{
+		Floor: a.Floor, Undecided: a.Undecided,
+		Drops: slices.Clone(a.Drops), Passed: slices.Clone(a.Passed), Reigns: slices.Clone(a.Reigns),
+	}
 }

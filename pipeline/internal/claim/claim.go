@@ -32,6 +32,7 @@ type Claim struct {
 	First bool
 	// Delivered is an offset that the source will never be read from below again.
 	Delivered int64
+	Reign
 	// Events are all that belong to the lane in the span, in order.
 	Events []dedup.Event
 	// Freed holds the span's records that will not reach the output, and so must not use up their ids.
@@ -44,6 +45,8 @@ type Answer struct {
 	// LateBefore is the time below which the lane may have forgotten an original.
 	LateBefore int64
 	Drops      []Drop
+	// Contradicted says that the lane has decided nothing, since it has decided other records at the claim's offsets.
+	Contradicted bool
 }
 
 // Drop is a duplicate, and the kept record that made it one. With [overuse.NoOriginal] it is a record whose id is overused.

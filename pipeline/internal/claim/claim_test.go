@@ -133,7 +133,7 @@ func TestALongStretchIsSplitIntoClaimsThatJoin(t *testing.T) {
 		events = append(events, event("x", 100+2*offset))
 	}
 	var got string
-	for _, c := range NewAsker(1, 3, 1, 90).Ask(events, spec.Spans{span(91, 93), span(3000, 3001)}, 5000, 80) {
+	for _, c := range NewAsker(1, 3, 1, 90).Ask(Request{Events: events, Freed: spec.Spans{span(91, 93), span(3000, 3001)}, To: 5000}, 80) {
 		got += fmt.Sprintln(c.Span, len(c.Events), c.Freed, c.First, c.Delivered)
 	}
 	if want := "{90 1124} 512 [{91 93}] true 80\n{1124 2148} 512 [] false 80\n{2148 5000} 1 [{3000 3001}] false 80\n"; got != want {
@@ -143,7 +143,7 @@ func TestALongStretchIsSplitIntoClaimsThatJoin(t *testing.T) {
 
 func TestAnEarlierAttemptsAnswerConfirmsNothing(t *testing.T) {
 	asker := NewAsker(0, 3, 2, 0)
-	c := asker.Ask(nil, spec.Spans{span(1, 2)}, 4, 0)[0]
+	c := asker.Ask(Request{Freed: spec.Spans{span(1, 2)}, To: 4}, 0)[0]
 	stale := Answer{Question: c.Question}
 	stale.Attempt--
 	if asker.Hear(stale) || !asker.Knows(1) || asker.Knows(2) {
@@ -170,7 +170,7 @@ func TestEveryAttemptLearnsTheNaiveVerdicts(t *testing.T) {
 				for limit := 10 + rng.IntN(31); end < limit; {
 					to := min(end+1+rng.IntN(8), limit)
 					stretch := later(attempt, int64(end), strings.Join(words[end:to], " "))
-					claims, end = append(claims, asker.Ask(stretch.Events, stretch.Freed, int64(to), 0)...), to
+					claims, end = append(claims, asker.Ask(Request{Events: stretch.Events, Freed: stretch.Freed, To: int64(to)}, 0)...), to
 				}
 				for round := 0; !asker.Knows(int64(end)); round++ {
 					if round > 10_000 {

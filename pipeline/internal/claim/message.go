@@ -18,6 +18,7 @@ const (
 	kindClaim  = 'C'
 	kindFirst  = 'F' // a claim with First set
 	kindAnswer = 'A'
+	kindDenial = 'D' // an answer with Contradicted set
 	kindProbe  = 'P'
 
 	payloadBytes = 2
@@ -45,7 +46,7 @@ func (c Claim) Encode(incarnation int64) []byte {
 	if c.First {
 		kind = kindFirst
 	}
-	out := varint.Append(c.encode(kind, incarnation, 26*len(c.Events)), c.From-c.Delivered)
+	out := varint.Append(c.encode(kind, incarnation, 26*len(c.Events)), c.From-c.Delivered, int64(c.Leader), c.From-c.Since)
 	out = varint.Append(AppendSpans(out, c.From, c.Freed), int64(payloadBytes*len(c.Events)))
 	for i := range c.Events {
 		out = binary.LittleEndian.AppendUint16(out, c.Events[i].Payload)
@@ -55,7 +56,11 @@ func (c Claim) Encode(incarnation int64) []byte {
 
 // Encode returns the answer as a record of the inbox.
 func (a Answer) Encode(incarnation int64) []byte {
-	return AppendDrops(varint.Append(a.encode(kindAnswer, incarnation, 8*len(a.Drops)), a.LateBefore), a.From, a.Drops)
+	kind := byte(kindAnswer)
+	if a.Contradicted {
+		kind = kindDenial
+	}
+	return AppendDrops(varint.Append(a.encode(kind, incarnation, 8*len(a.Drops)), a.LateBefore), a.From, a.Drops)
 }
 
 // Parse reads a record of the inbox. A claim's events go into scratch, and point into value.
@@ -80,8 +85,8 @@ func Parse(value []byte, scratch []dedup.Event) (m Message, err error) {
 	case kindClaim, kindFirst:
 		m.Claim = &Claim{Question: q, First: body[1] == kindFirst}
 		sound = m.Claim.read(&r, scratch)
-	case kindAnswer:
-		m.Answer = &Answer{Question: q, LateBefore: r.Int(), Drops: ReadDrops(&r, q.From)}
+	case kindAnswer, kindDenial:
+		m.Answer = &Answer{Question: q, LateBefore: r.Int(), Drops: ReadDrops(&r, q.From), Contradicted: body[1] == kindDenial}
 		sound = riseWithin(m.Answer.Drops, q.From, q.To)
 	}
 	if !sound || r.Err != nil || q.Lane < 0 || q.Source < 0 || q.From < 0 || q.Empty() {
@@ -92,6 +97,7 @@ func Parse(value []byte, scratch []dedup.Event) (m Message, err error) {
 
 func (c *Claim) read(r *varint.Reader, scratch []dedup.Event) (sound bool) {
 	c.Delivered = c.From - r.Int()
+	c.Reign = Reign{Leader: spec.Leader(r.Int()), Since: c.From - r.Int()}
 	if c.Freed, sound = ReadSpans(r, c.Span); !sound {
 		return false
 	}

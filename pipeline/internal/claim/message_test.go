@@ -23,7 +23,7 @@ func span(from, to int64) spec.Span { return spec.Span{From: from, To: to} }
 
 var (
 	sampleQuestion = Question{Lane: 1, Source: 3, Attempt: 2, Span: span(10, 40)}
-	sampleClaim    = Claim{Question: sampleQuestion, Delivered: 7, Events: []dedup.Event{event("x", 10), event("yy", 31)}}
+	sampleClaim    = Claim{Question: sampleQuestion, Delivered: 7, Reign: Reign{Leader: 5, Since: 8}, Events: []dedup.Event{event("x", 10), event("yy", 31)}}
 	sampleFirst    = Claim{Question: sampleQuestion, First: true, Delivered: 10, Freed: spec.Spans{span(12, 14), span(39, 40)}}
 	sampleAnswer   = Answer{Question: sampleQuestion, LateBefore: 900, Drops: []Drop{{31, dedup.Origin{Partition: 2, Offset: 55}}}}
 )
@@ -31,10 +31,11 @@ var (
 // Members of different releases meet during an upgrade, so the bytes are pinned.
 func TestMessagesKeepTheirForm(t *testing.T) {
 	for pinned, want := range map[string]Message{
-		"6b6902430a020604143c0600080a001f00ee0206e40f140178ea032a2a027979": {Incarnation: 5, Claim: &sampleClaim},
-		"6b6902460a020604143c00040404320200":                               {Incarnation: 5, Claim: &sampleFirst},
-		"6b6902410a020604143c880e022a042f":                                 {Incarnation: 5, Answer: &sampleAnswer},
-		"6b690250":                                                         {},
+		"6b6902430a020604143c060a0400080a001f00ee0206e40f140178ea032a2a027979": {Incarnation: 5, Claim: &sampleClaim},
+		"6b6902460a020604143c000014040404320200":                               {Incarnation: 5, Claim: &sampleFirst},
+		"6b6902410a020604143c880e022a042f":                                     {Incarnation: 5, Answer: &sampleAnswer},
+		"6b6902440a020604143c0000":                                             {Incarnation: 5, Answer: &Answer{Question: sampleQuestion, Drops: []Drop{}, Contradicted: true}},
+		"6b690250":                                                             {},
 	} {
 		value, _ := hex.DecodeString(pinned)
 		if got, err := Parse(value, nil); err != nil || !reflect.DeepEqual(got, want) {

@@ -20,11 +20,10 @@ const now = 1_800_000_000_000
 
 // example is one batch of source 3: two ids, a record with none, a large one, and another id.
 type example struct {
-	span     spec.Span
-	source   decode.Source
-	noID     spec.NoIDPolicy
-	limits   spec.Limits
-	repaired int64
+	span   spec.Span
+	source decode.Source
+	noID   spec.NoIDPolicy
+	limits spec.Limits
 }
 
 func destination(name string, bytes int) spec.Destination {
@@ -50,7 +49,7 @@ func (e example) decode(t *testing.T) *decode.Stretch {
 	}
 	e.source.Number = 3
 	job := &spec.Job{Input: "in", Output: "out", DeadLetter: e.limits[spec.DeadLetter].Topic.Name, NoID: e.noID}
-	d := &spec.Definition{Lanes: 1, Repair: &spec.Repair{Until: map[int32]int64{3: e.repaired}}}
+	d := &spec.Definition{Lanes: 1}
 	decoder := decode.NewDecoder(t.Context(), decode.Rules{Job: job, Definition: d, Rule: rule}, e.source)
 	st := decoder.Unpack(e.span, batches)
 	decoder.Sort(st, &e.limits, now)
@@ -80,7 +79,7 @@ func TestWhatAStretchHolds(t *testing.T) {
 		},
 		"all skipped":         {example{source: decode.Source{Skipped: spec.Spans{{From: 0, To: 5}}}}, "to=5 skipped=5", ""},
 		"no id, and no mercy": {example{noID: spec.NoIDFail}, "0* 1* to=2 skipped=0", "--skip 3:2"},
-		"no id, in a repair":  {example{noID: spec.NoIDFail, repaired: 5}, "0* 1* 2* 3* 4* to=5 skipped=0", ""},
+		"no id, in a repair":  {example{noID: spec.NoIDFail, source: decode.Source{RepairUntil: 5}}, "0* 1* 2* 3* 4* to=5 skipped=0", ""},
 		"refused":             {example{limits: spec.Limits{small}}, "0* 1* 2 to=3 skipped=0", `topic "out" refuses the record at offset 3`},
 		"refused by both":     {example{limits: spec.Limits{small, {}, destination("dead", 1000)}}, "0* 1* 2 to=3 skipped=0", `topic "dead" refuses`},
 		"dead letters": {

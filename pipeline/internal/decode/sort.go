@@ -25,7 +25,7 @@ func (d *Decoder) Sort(st *Stretch, limits *spec.Limits, wall int64) {
 		if len(own) == b.Count() && worthReusing(b.Batch, len(data)) {
 			st.Intact = append(st.Intact, Intact{b.Reuse(), first})
 		}
-		st.LeaderEpoch, start = max(b.LeaderEpoch(), 0), b.end
+		start = b.end
 	}
 	st.endTiming(wall)
 	clear(st.batches)
@@ -70,7 +70,7 @@ func (d *Decoder) sortBatch(st *Stretch, b batch.Batch, data []byte, limits *spe
 }
 
 func (d *Decoder) sortRecord(st *Stretch, r *batch.Record, codec batch.Codec, limits *spec.Limits, wall int64) error {
-	if r.Offset < d.repairUntil && !d.source.Letters.Has(r.Offset) && d.wasForwarded(st, r) {
+	if r.Offset < d.source.RepairUntil && !d.source.Letters.Has(r.Offset) && d.wasForwarded(st, r) {
 		st.Counts.Skipped++
 		return nil
 	}
@@ -113,7 +113,7 @@ func (d *Decoder) checkRefused(r *batch.Record, record *Record, limits *spec.Lim
 }
 
 func (d *Decoder) sortEvent(st *Stretch, r *batch.Record, record *Record) error {
-	job, repairing := d.rules.Job, r.Offset < d.repairUntil
+	job, repairing := d.rules.Job, r.Offset < d.source.RepairUntil
 	reading, ids, err := d.reader.Read(st.ids, d.source.Number, r)
 	if err != nil {
 		return job.Stopped(d.source.Number, r.Offset, err)

@@ -22,7 +22,8 @@ type Stretch struct {
 	Intact []Intact
 
 	Timing
-	LeaderEpoch int32
+	// Leader is that of all its batches. Whoever fetched them sets it.
+	Leader spec.Leader
 
 	// Counts has what decoding can tell. Refused counts the records that the output is sure to refuse.
 	Counts  spec.Counts
@@ -81,6 +82,27 @@ func newStretch(from int64, lanes int32) *Stretch {
 		Records: st.Records[:0], Intact: st.Intact[:0], Timing: st.emptied(), ids: st.ids[:0], batches: st.batches[:0],
 	}
 	return st
+}
+
+// NewGap returns a stretch that has no records, and takes no memory.
+func NewGap(span spec.Span, lanes int32) *Stretch {
+	return &Stretch{Span: span, Events: make([][]dedup.Event, lanes)}
+}
+
+// MoveToEra changes the offsets from Kafka's to those of an era.
+func (st *Stretch) MoveToEra(era int64) {
+	if era == 0 {
+		return
+	}
+	st.From, st.To = spec.InEra(era, st.From), spec.InEra(era, st.To)
+	for i := range st.Records {
+		st.Records[i].Offset = spec.InEra(era, st.Records[i].Offset)
+	}
+	for _, events := range st.Events {
+		for i := range events {
+			events[i].Origin.Offset = spec.InEra(era, events[i].Origin.Offset)
+		}
+	}
 }
 
 // Size is the memory that the stretch takes.

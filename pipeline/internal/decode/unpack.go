@@ -29,6 +29,8 @@ type Source struct {
 	Skipped, Done spec.Spans
 	// Letters are dead letters that are not written yet, so that a repair must not pass over them.
 	Letters spec.Spans
+	// RepairUntil is the offset below which a repair reads the source again.
+	RepairUntil int64
 }
 
 // Past returns the first offset from this one on that is not passed over.
@@ -44,18 +46,17 @@ func (s *Source) Past(offset int64) int64 {
 
 // Decoder makes stretches of one source. It is for one goroutine.
 type Decoder struct {
-	rules       Rules
-	source      Source
-	repairUntil int64
-	reader      Reader
-	repaired    *Reader // nil if that run's rule is not known
-	usualSize   int     // of an unpacked batch; only a hint
-	scratch     batch.Record
+	rules     Rules
+	source    Source
+	reader    Reader
+	repaired  *Reader // nil if that run's rule is not known
+	usualSize int     // of an unpacked batch; only a hint
+	scratch   batch.Record
 }
 
 // NewDecoder returns a decoder that waits for a Schema Registry which is away until ctx ends.
 func NewDecoder(ctx context.Context, rules Rules, source Source) *Decoder {
-	d := &Decoder{rules: rules, source: source, repairUntil: rules.Definition.RepairUntil(source.Number), reader: NewReader(ctx, rules.Rule)}
+	d := &Decoder{rules: rules, source: source, reader: NewReader(ctx, rules.Rule)}
 	if rules.RepairedRule != nil {
 		d.repaired = new(NewReader(ctx, rules.RepairedRule))
 	}

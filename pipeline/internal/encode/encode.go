@@ -52,7 +52,7 @@ func (l *Load) annotate(dst []byte, r *decode.Record) []byte {
 	headers := []string{
 		spec.TopicHeader, l.Input,
 		spec.PartitionHeader, strconv.Itoa(int(l.Source)),
-		spec.OffsetHeader, strconv.FormatInt(r.Offset, 10),
+		spec.OffsetHeader, strconv.FormatInt(spec.InKafka(r.Offset), 10),
 	}
 	if r.Fate == spec.DeadLetter {
 		return batch.AppendWithHeaders(dst, r.Body, append(headers, spec.ReasonHeader, r.Reason)...)

@@ -142,7 +142,7 @@ func TestAStrayDoesNotDateAllLaterTombstones(t *testing.T) {
 	for i := range st.Events[0] {
 		st.Events[0][i].Since = 400
 	}
-	r.kept.countLate(st, st.Events[0], 0, time.Time{})
+	r.kept.countLate(st, st.Events[0], 0)
 	if st.Counts.Late != 2 {
 		t.Errorf("%d are late, want the two that may repeat the stray", st.Counts.Late)
 	}
@@ -151,7 +151,7 @@ func TestAStrayDoesNotDateAllLaterTombstones(t *testing.T) {
 func TestLateIsByTheBrokersClock(t *testing.T) {
 	r := reading{kept: newTimeline(theWindow, 0, spec.Position{})}
 	st := r.read(today, today, today+hour, today+hour+1)
-	r.kept.countLate(st, st.Events[0], 0, time.UnixMilli(daysAgo))
+	r.kept.countLate(st, st.Events[0], 0)
 	if st.Counts.Late != 1 {
 		t.Errorf("%d are late, want 1", st.Counts.Late)
 	}

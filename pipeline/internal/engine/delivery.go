@@ -43,6 +43,8 @@ type amendment struct {
 	refusal error
 	topic   string
 	offset  int64
+	// truncation is set if the source must go on in a new era.
+	truncation *truncation
 }
 
 func newDelivery(config *Config, step *step, commits *committer, p sourcePlan, quiet time.Time) *delivery {

@@ -126,6 +126,8 @@ func (e *Engine) work(event Event) error {
 		return e.answer(event.Claim)
 	case Decoded:
 		return e.pass(event.Source, event)
+	case Truncated:
+		return e.pass(event.Source, event)
 	case Answered:
 		return e.pass(event.Source, event)
 	case Opened:

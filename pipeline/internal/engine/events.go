@@ -34,6 +34,11 @@ type (
 		Attempt int64
 		Stretch *decode.Stretch
 	}
+	// Truncated ends a [Read]: the source has lost its records from one of Kafka's offsets on, though they were read.
+	Truncated struct {
+		Source      int32
+		Attempt, At int64
+	}
 	// Claimed brings a claim to the lane. Its events are not used after the step.
 	Claimed struct{ claim.Claim }
 	// Answered brings an answer for one of the lane's sources.
@@ -98,6 +103,7 @@ func (Appended) event()     {}
 func (AppendFailed) event() {}
 func (GapRead) event()      {}
 func (Decoded) event()      {}
+func (Truncated) event()    {}
 func (Claimed) event()      {}
 func (Answered) event()     {}
 func (Opened) event()       {}

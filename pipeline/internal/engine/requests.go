@@ -38,11 +38,13 @@ type (
 	}
 
 	// Read asks for a source's stretches from an offset on, in place of any earlier attempt's.
+	// Its offsets, and those of the stretches, are Kafka's.
 	Read struct {
 		decode.Source
-		Attempt, From int64
-		// Boundary is an offset that no stretch may span.
-		Boundary int64
+		Attempt int64
+		// From is the position. Boundary is the plan's end, which no stretch may span.
+		// If the source no longer reaches either, the answer is [Truncated].
+		From, Boundary spec.Position
 	}
 	// Release gives a stretch back. Unless it is Unused, claims or packers may still point into it.
 	Release struct {

@@ -64,6 +64,10 @@ func (s *source) handle(event Event) error {
 	switch e := event.(type) {
 	case Decoded:
 		return s.admit(e)
+	case Truncated:
+		if e.Attempt == s.attempt && s.verdicts != nil {
+			s.verdicts.truncate(e.At)
+		}
 	case Answered:
 		if s.verdicts != nil {
 			s.verdicts.hear(e.Answer)
@@ -83,14 +87,23 @@ func (s *source) handle(event Event) error {
 }
 
 func (s *source) admit(e Decoded) error {
-	switch {
-	case e.Attempt != s.attempt || s.verdicts == nil:
-		s.step.ask(Release{Source: e.Source, Stretch: e.Stretch, Unused: true})
-	case e.Stretch.From < s.verdicts.boundary:
-		s.delivery.resume(e.Stretch)
-	default:
-		return s.verdicts.admit(e.Stretch)
+	st := e.Stretch
+	if e.Attempt != s.attempt || s.verdicts == nil || s.verdicts.truncation != nil {
+		s.step.ask(Release{Source: e.Source, Stretch: st, Unused: true})
+		return nil
 	}
+	if err := s.config.Job.CheckOffset(e.Source, st.To); err != nil {
+		return err
+	}
+	st.MoveToEra(s.verdicts.era)
+	if st.From >= s.verdicts.boundary.Next {
+		return s.verdicts.admit(st)
+	}
+	if replaced(st, s.verdicts.boundary) {
+		s.delivery.amend(&amendment{reason: plannedAreLost})
+		s.verdicts.truncate(spec.InKafka(st.From)) // so that no later stretch puts its leader on record
+	}
+	s.delivery.resume(st)
 	return nil
 }
 
@@ -105,7 +118,9 @@ func (s *source) advance(draining bool) error {
 		return nil
 	}
 	if s.verdicts == nil && s.fault == nil && s.delivery.known() {
-		s.read()
+		if err := s.read(); err != nil {
+			return err
+		}
 	}
 	if s.verdicts != nil && !draining {
 		if err := s.planAll(); err != nil {
@@ -115,6 +130,9 @@ func (s *source) advance(draining bool) error {
 	s.delivery.advance()
 	if s.fault != nil && len(s.plan.Steps) == 0 {
 		s.stop()
+	}
+	if s.followTruncation() {
+		s.amend()
 	}
 	return nil
 }
@@ -126,31 +144,41 @@ func (s *source) stop() {
 	}
 }
 
-func (s *source) read() {
-	number := s.plan.source
+func (s *source) read() error {
+	number, from := s.plan.source, s.plan.Resumption()
+	era, planned := spec.Era(from), s.plan.Planned()
+	boundary := spec.Position{Next: spec.InKafka(max(from, planned.Next)), Leader: planned.Leader}
 	withFate := func(fate spec.Fate) spec.Spans {
-		return plan.Offsets(s.plan.Aside, func(r *plan.Run) bool { return r.Fate == fate })
+		return plan.Offsets(s.plan.Aside, func(r *plan.Run) bool { return r.Fate == fate }).InKafka(era)
 	}
 	skipped := spec.Union(append(withFate(spec.Pass), s.config.Job.Skipped(number)...)...)
 	letters := withFate(spec.DeadLetter)
-	s.fault = s.checkDeadLetters(letters, skipped)
+	s.fault = s.checkDeadLetters(letters, skipped, boundary.Next)
 	if s.fault != nil {
 		s.stop()
-		return
+		return nil
 	}
 	s.verdicts = newVerdicts(s.config, s.step, s.commits, s.plan, s.attempt)
 	s.step.ask(Read{
-		Source:  decode.Source{Number: number, Skipped: skipped, Done: withFate(spec.Done), Letters: letters},
-		Attempt: s.attempt, From: s.plan.Reached.Next, Boundary: s.verdicts.boundary,
+		Source: decode.Source{
+			Number: number, Skipped: skipped, Done: withFate(spec.Done), Letters: letters,
+			RepairUntil: max(spec.InEra(-era, s.config.Definition.RepairUntil(number)), 0),
+		},
+		Attempt: s.attempt, From: spec.Position{Next: spec.InKafka(from), Leader: s.plan.Reached.Leader},
+		Boundary: boundary,
 	})
+	if rest := (spec.Span{From: s.plan.Reached.Next, To: from}); !rest.Empty() { // of the last era
+		return s.verdicts.admit(decode.NewGap(rest, s.config.Definition.Lanes))
+	}
+	return nil
 }
 
 // checkDeadLetters refuses to go on if records are set aside as dead letters, and this member has no topic for those.
-func (s *source) checkDeadLetters(letters, skipped spec.Spans) error {
+func (s *source) checkDeadLetters(letters, skipped spec.Spans, planned int64) error {
 	if s.config.Limits[spec.DeadLetter].Used() {
 		return nil
 	}
-	for _, span := range letters.Within(spec.Span{From: s.plan.Planned().Next, To: plan.Everything.To}) {
+	for _, span := range letters.Within(spec.Span{From: planned, To: plan.Everything.To}) {
 		if left := skipped.Lacks(span); len(left) > 0 {
 			return fmt.Errorf("an earlier run has set offset %d of %s aside as a dead letter, and has not written it\n"+
 				"pass its --dead-letter TOPIC; or, to go on without the record, pass --skip %v",
@@ -168,8 +196,8 @@ func (s *source) planAll() error {
 		if s.delivery.heldBytes >= planAhead || !s.delivery.openFor(st) {
 			return nil
 		}
-		end, err := s.verdicts.settle()
-		if err != nil {
+		end, settled, err := s.verdicts.settle()
+		if !settled {
 			return err
 		}
 		s.fault = st.Fault
@@ -182,7 +210,8 @@ func (s *source) planAll() error {
 func (s *source) announce(planned spec.Span) {
 	number := s.plan.source
 	for _, skip := range s.config.Job.Skip {
-		if skip.Partition == number && planned.From <= skip.To && skip.To < planned.To {
+		last := spec.InEra(s.verdicts.era, skip.To)
+		if skip.Partition == number && max(planned.From, s.verdicts.start) <= last && last < planned.To {
 			s.step.warn("skipped input, as --skip asks", partition(number), slog.Int64("from", skip.From), slog.Int64("to", skip.To))
 		}
 	}
@@ -209,7 +238,11 @@ func (s *source) amend() {
 	case refused:
 		s.fault = s.config.Job.Refused(cause.topic, number, cause.offset, cause.refusal)
 	}
-	s.step.warnOften("planning the undelivered records again; nothing is lost", partition(number), slog.String("cause", cause.reason))
+	if cause.truncation != nil {
+		s.beginEra(cause.truncation.at)
+	} else {
+		s.step.warnOften("planning the undelivered records again; nothing is lost", partition(number), slog.String("cause", cause.reason))
+	}
 	s.delivery.abandon()
 	if s.verdicts != nil {
 		s.verdicts.abandon()

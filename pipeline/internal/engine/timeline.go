@@ -123,7 +123,7 @@ func (t *timeline) dateUntimed(st *decode.Stretch, step *step, present int64) {
 	if first >= 0 && t.windowed {
 		step.warnOften("records have no timestamp, so their partition's time goes on with the wall clock, and the window counts "+
 			"from when they are read; have the producer set timestamps, or give the input message.timestamp.type=LogAppendTime",
-			partition(t.source), slog.Int64("offset", first))
+			partition(t.source), slog.Int64("offset", spec.InKafka(first)))
 	}
 }
 
@@ -151,7 +151,7 @@ func (t *timeline) moveLatest(highest int64, records int) {
 }
 
 // countLate counts those of one lane's events that are kept although their originals may be forgotten.
-func (t *timeline) countLate(st *decode.Stretch, events []dedup.Event, lateBefore int64, _ time.Time) {
+func (t *timeline) countLate(st *decode.Stretch, events []dedup.Event, lateBefore int64) {
 	lateBefore = cmp.Or(lateBefore, math.MinInt64)
 	lateAfter := int64(math.MaxInt64)
 	if t.windowed {

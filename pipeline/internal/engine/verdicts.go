@@ -28,11 +28,15 @@ type verdicts struct {
 	plan    sourcePlan
 
 	attempt  int64
-	boundary int64 // where the plan ended when the attempt began
-	skipped  spec.Spans
+	boundary spec.Position // where the plan ended when the attempt began
+	// start is where it reads from, in its era.
+	start, era int64
+	skipped    spec.Spans
 
-	timeline   *timeline
-	leader     int32 // the epoch of the last stretch that was admitted
+	timeline *timeline
+	reign    claim.Reign // of the last stretch that was admitted
+	// truncation, once it is set, follows the queue.
+	truncation *truncation
 	tombstones tombstones
 
 	queue   []*unplanned
@@ -48,6 +52,9 @@ type unplanned struct {
 	*decode.Stretch
 	end   spec.Position
 	freed spec.Spans
+	// reign is for the lanes. newLeader says that it begins with this stretch.
+	reign     claim.Reign
+	newLeader bool
 	// overused lists the offsets whose ids the lanes have found to be so.
 	overused []int64
 	// blocked says that it has records whose setting aside has not counted yet. An account assumes that every attempt
@@ -56,11 +63,12 @@ type unplanned struct {
 }
 
 func newVerdicts(config *Config, step *step, commits *committer, p sourcePlan, attempt int64) *verdicts {
-	from := p.Planned()
+	from, start := p.Planned(), p.Resumption()
 	v := &verdicts{
 		config: config, step: step, commits: commits, plan: p,
-		attempt: attempt, boundary: from.Next, skipped: config.Job.Skipped(p.source),
-		timeline: newTimeline(config.Definition.Window, p.source, from), leader: from.LeaderEpoch,
+		attempt: attempt, boundary: from, start: start, era: spec.Era(start),
+		skipped:  config.Job.Skipped(p.source).InEra(spec.Era(start)).Within(spec.Span{From: start, To: plan.Everything.To}),
+		timeline: newTimeline(config.Definition.Window, p.source, from), reign: claim.Reign{Leader: from.Leader, Since: from.Next},
 		tombstones: tombstones{lane: commits.lane, source: p.source, read: map[string]int64{}},
 	}
 	if config.Definition.PerPartition {
@@ -78,6 +86,12 @@ func newVerdicts(config *Config, step *step, commits *committer, p sourcePlan, a
 // admit takes the next stretch.
 func (v *verdicts) admit(st *decode.Stretch) error {
 	u := &unplanned{Stretch: st}
+	if v.plan.Contradicts(st.Leader, st.From) && !st.Empty() {
+		v.truncate(spec.InKafka(st.From))
+		v.step.ask(Release{Source: v.plan.source, Stretch: st, Unused: true})
+		return nil
+	}
+	v.followLeader(u)
 	if runs := newlyAside(v.plan.Progress, st, v.skipped); len(runs) > 0 {
 		v.plan.book.SetAside(v.plan.source, runs)
 		u.blocked = true
@@ -87,11 +101,45 @@ func (v *verdicts) admit(st *decode.Stretch) error {
 	obey(aside, st)
 	u.freed = plan.Offsets(aside, (*plan.Run).Frees).Within(st.Span)
 	u.end = v.timeline.advance(st, v.step, v.commits.clocks)
-	v.leader = cmp.Or(st.LeaderEpoch, v.leader)
-	u.end.LeaderEpoch = v.leader
+	u.end.Leader = v.reign.Leader
 	v.queue = append(v.queue, u)
 	// What a repair reads again lies before the delivered tombstones, and must find its own delivered copy there.
 	return v.tombstones.mark(st, v.config.Definition.RepairUntil(v.plan.source))
+}
+
+// followLeader notes the leader of the next stretch. One that has no offset of this era keeps the last.
+func (v *verdicts) followLeader(u *unplanned) {
+	u.reign = v.reign
+	if u.To <= max(u.From, v.start) {
+		return
+	}
+	u.newLeader = u.Leader != v.reign.Leader || (u.From == v.start && v.start != v.boundary.Next)
+	if u.newLeader {
+		v.reign = claim.Reign{Leader: u.Leader, Since: u.From}
+	}
+	if u.Leader > v.plan.Leader {
+		v.plan.book.SetLeader(v.plan.source, u.Leader)
+	}
+	u.reign = v.reign
+}
+
+// request is what a stretch needs of a lane.
+func (u *unplanned) request(lane int32) claim.Request {
+	return claim.Request{Events: u.Events[lane], Freed: u.freed, Reign: u.reign, To: u.To, NewLeader: u.newLeader}
+}
+
+// truncate takes no more stretches. Any that are queued are planned first.
+func (v *verdicts) truncate(at int64) {
+	if v.truncation == nil {
+		v.truncation = &truncation{at}
+	}
+}
+
+// retreat gives up the queue, since a lane has decided other records at the offsets of its first stretch.
+func (v *verdicts) retreat() {
+	v.truncation = &truncation{spec.InKafka(v.queue[0].From)}
+	v.abandon()
+	v.queue, v.claimed = nil, 0
 }
 
 // delivered is below every offset that any owner will ask about again.
@@ -106,7 +154,7 @@ func (v *verdicts) claim() {
 		u := v.queue[v.claimed]
 		for index, asker := range v.askers {
 			if asker != nil {
-				v.post(asker.Ask(u.Events[index], u.freed, u.To, v.delivered()), false)
+				v.post(asker.Ask(u.request(int32(index)), v.delivered()), false)
 			}
 		}
 	}
@@ -154,37 +202,60 @@ func (v *verdicts) silentLane() int {
 
 // ready returns the first stretch, if the other lanes have committed their verdicts on it.
 func (v *verdicts) ready() *decode.Stretch {
-	if v.claimed == 0 || v.silentLane() >= 0 {
+	if v.claimed == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(v.askers, func(a *claim.Asker) bool { return a != nil && a.Contradicted(v.queue[0].To) }) {
+		v.retreat()
+		return nil
+	}
+	if v.silentLane() >= 0 {
 		return nil
 	}
 	return v.queue[0].Stretch
 }
 
 // settle completes the ready stretch with the verdicts of the source's own lane, and returns the position after it.
-func (v *verdicts) settle() (spec.Position, error) {
+// It is not settled if that lane shows the source to be truncated.
+func (v *verdicts) settle() (end spec.Position, settled bool, err error) {
 	u := v.queue[0]
+	// What the own lane has forgotten includes tombstones, and with them all that lay before.
+	ownLateBefore := v.commits.lane.LateBefore()
+	own, err := v.askOwnLane(u)
+	if err != nil {
+		return end, false, err
+	}
+	if own.Contradicted {
+		v.retreat()
+		return end, false, nil
+	}
 	v.queue[0] = nil
 	v.queue, v.claimed = v.queue[1:], v.claimed-1
 	v.resetSilence()
-	// What the own lane has forgotten includes tombstones, and with them all that lay before.
-	ownLateBefore := v.commits.lane.LateBefore()
+	v.judge(u, u.Events[v.config.Lane], own.Drops, ownLateBefore)
 	for index, asker := range v.askers {
 		if asker != nil {
 			drops, lateBefore := asker.Take(u.To)
 			v.judge(u, u.Events[index], drops, max(lateBefore, ownLateBefore))
 		}
 	}
-	if events := u.Events[v.config.Lane]; len(events) > 0 || len(u.freed) > 0 {
-		question := claim.Question{Lane: v.config.Lane, Source: v.plan.source, Attempt: v.attempt, Span: u.Span}
-		own := claim.Claim{Question: question, First: true, Delivered: v.delivered(), Events: events, Freed: u.freed}
-		answer, err := decide(v.config, v.step, v.commits, own)
-		if answer == nil {
-			return u.end, cmp.Or(err, errors.New("a lane's account of its own source is ahead of that source"))
-		}
-		v.judge(u, events, answer.Drops, ownLateBefore)
-	}
 	v.treatOverused(u)
-	return u.end, v.tombstones.store(u.Stretch, u.end.Latest)
+	err = v.tombstones.store(u.Stretch, u.end.Latest)
+	return u.end, err == nil, err
+}
+
+func (v *verdicts) askOwnLane(u *unplanned) (claim.Answer, error) {
+	r := u.request(v.config.Lane)
+	if !r.Needed() {
+		return claim.Answer{}, nil
+	}
+	question := claim.Question{Lane: v.config.Lane, Source: v.plan.source, Attempt: v.attempt, Span: u.Span}
+	own := claim.Claim{Question: question, First: true, Delivered: v.delivered(), Events: r.Events, Freed: r.Freed, Reign: r.Reign}
+	answer, err := decide(v.config, v.step, v.commits, own)
+	if answer == nil {
+		return claim.Answer{}, cmp.Or(err, errors.New("a lane's account of its own source is ahead of that source"))
+	}
+	return *answer, err
 }
 
 // judge marks a lane's drops among the records, and counts the lane's kept events that are late.
@@ -199,7 +270,7 @@ func (v *verdicts) judge(u *unplanned, events []dedup.Event, drops []claim.Drop,
 			u.overused = append(u.overused, drop.Offset)
 		}
 	}
-	v.timeline.countLate(u.Stretch, events, lateBefore, v.step.now)
+	v.timeline.countLate(u.Stretch, events, lateBefore)
 }
 
 // treatOverused gives the records whose ids are overused the fate of those with no id.
@@ -212,13 +283,26 @@ func (v *verdicts) treatOverused(u *unplanned) {
 	if err != nil {
 		first := slices.Min(u.overused)
 		u.Fault, u.end.Next = job.Stopped(v.plan.source, first, err), first
-		u.Cut(first)
+		v.recall(u.Cut(first))
 		return
 	}
 	for _, offset := range u.overused {
 		r := u.At(offset)
 		r.Fate, r.Reason, r.Original = fate, reason, dedup.Origin{}
 		u.Counts.CountNoID(dedup.NoIDOverused)
+	}
+}
+
+// recall notes records that are judged and will not be planned, so that their ids are freed if they vanish.
+func (v *verdicts) recall(records []decode.Record) {
+	var kept spec.Spans
+	for _, r := range records {
+		if r.Fate == spec.Keep && r.Lane != decode.NoLane {
+			kept = kept.Add(spec.Span{From: r.Offset, To: r.Offset + 1})
+		}
+	}
+	for _, span := range kept {
+		v.plan.book.Recall(v.plan.source, span)
 	}
 }
 

@@ -18,7 +18,9 @@ const (
 	metadataVersion = 2
 	// For a partition of the input:
 	positionFormat = "kdedup/2 epoch=%d clock=%d"
-	behindMark     = " behind=" // follows, once that is known
+	// These follow, once they are known.
+	behindMark = " behind="
+	leaderMark = " leader_epoch="
 	// For one of the log:
 	holdingFormat = "kdedup/2 epoch=%d ids=%d earliest=%d latest=%d forgotten=%d"
 	rebuildFormat = "kdedup/2 epoch=%d rebuilding"
@@ -46,9 +48,13 @@ func upgraded(metadata string) string {
 // parseMirror is the inverse of [Mirror]. ours is false for an offset that someone else has set.
 func parseMirror(offset wire.Committed) (incarnation int64, at spec.Position, ours bool) {
 	metadata := upgraded(offset.Metadata)
-	fields, behind, _ := strings.Cut(metadata, behindMark)
+	fields, epoch, hasLeader := strings.Cut(metadata, leaderMark)
+	fields, behind, _ := strings.Cut(fields, behindMark)
 	at.Next = offset.Offset
 	at.Behind, _ = strconv.ParseInt(behind, 10, 64) // a malformed one fails the comparison below
+	if number, _ := strconv.ParseInt(epoch, 10, 32); hasLeader {
+		at.Leader = spec.LeaderOf(int32(number))
+	}
 	_, err := fmt.Sscanf(fields, positionFormat, &incarnation, &at.Clock)
 	ours = err == nil && Mirror(incarnation, at).Metadata == metadata
 	if metadata != offset.Metadata { // version 1 took seconds for milliseconds
@@ -93,6 +99,9 @@ func Mirror(incarnation int64, at spec.Position) wire.Committed {
 	metadata := fmt.Sprintf(positionFormat, incarnation, at.Clock)
 	if at.Behind != 0 {
 		metadata += behindMark + strconv.FormatInt(at.Behind, 10)
+	}
+	if at.Leader != 0 {
+		metadata += leaderMark + strconv.Itoa(int(at.Leader.Epoch()))
 	}
 	return wire.Committed{Offset: at.Next, Metadata: metadata}
 }

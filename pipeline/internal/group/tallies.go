@@ -34,7 +34,7 @@ func DescribeTallies(tallies []overuse.Tally) string {
 	for _, t := range tallies {
 		seen[t.Overused]++
 		if seen[t.Overused] <= mostShown {
-			t.Since = nil
+			t.Recent, t.Since = nil, nil
 			encoded = t.Append(encoded)
 		}
 	}

@@ -29,7 +29,10 @@ func (all accounts) sound() bool {
 }
 
 // logged is an account as the log has it, and how much of its drops that still holds for.
-type logged struct{ floor, undecided, changed int64 }
+type logged struct {
+	floor, undecided, changed int64
+	reign                     claim.Reign
+}
 
 // withDrops marks a change that goes on with drops. At a low rate most have none.
 const withDrops = 1
@@ -89,4 +92,31 @@ func (all accounts) applyPassed(body []byte) error {
 		a.Passed = spec.Union(append(fresh, a.Passed...)...)
 	}
 	return nil
+}
+
+// appendReigns codes the reigns of the accounts that have a new one. Most commits have none.
+func (all accounts) appendReigns(dst []byte, before map[int32]logged) []byte {
+	for _, source := range slices.Sorted(maps.Keys(before)) {
+		a := all[source]
+		if a.LastReign() == before[source].reign {
+			continue
+		}
+		dst = varint.Append(dst, int64(source), int64(len(a.Reigns)))
+		for _, reign := range a.Reigns {
+			dst = varint.Append(dst, int64(reign.Leader), reign.Since)
+		}
+	}
+	return dst
+}
+
+func (all accounts) applyReigns(body []byte) error {
+	r := varint.Reader{Rest: body}
+	for len(r.Rest) > 0 {
+		a := all.of(int32(r.Int()))
+		a.Reigns = nil
+		for range r.Count() {
+			a.Reigns = append(a.Reigns, claim.Reign{Leader: spec.Leader(r.Int()), Since: r.Int()})
+		}
+	}
+	return r.Err
 }

@@ -60,6 +60,7 @@ func (l *Lane) entries(stored dedup.Change) []byte {
 		add(entryPlans, plans)
 		add(entryAccounts, accounts)
 		add(entryPassed, w.accounts.appendPassed(nil, w.logged))
+		add(entryReigns, w.accounts.appendReigns(nil, w.logged))
 		add(entryTallies, tallies)
 	}
 	add(entryJournal, stored.Expire)

@@ -18,6 +18,7 @@ const (
 	entryPlans      = 'D'
 	entryAccounts   = 'V'
 	entryPassed     = 'Q' // follows the accounts that it adds to
+	entryReigns     = 'E' // of the accounts
 	entryTallies    = 'T'
 	entryRebuilding = 'X' // ends an incarnation
 	entryRebuilt    = 'R' // ends a rebuild

@@ -16,6 +16,7 @@ import (
 	"github.com/kdedup/kdedup/checkpoint"
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -49,9 +50,10 @@ func (r *rig) wantGoldenContent() {
 	survey, stats := r.survey(), r.Stats()
 	since, err := r.Since([]byte("k"), dedup.Origin{Offset: 20})
 	r.check(err)
-	got := fmt.Sprintln(r.Positions(), since, stats.Whole, r.LateBefore(), stats.Held, survey.Holding(), survey.Sources().Positions(),
+	at := r.Positions()[0]
+	got := fmt.Sprintln(at.Next, at.Clock, at.Latest, since, stats.Whole, r.LateBefore(), stats.Held, survey.Holding(), survey.Sources().Positions()[0] == at,
 		r.ask(claimOf(3, 5000, "a old adopted")))
-	want := "map[0:{10 4000 5000 0}] 10 true 3000 4 {4 5000 5000 2000} map[0:{10 4000 5000 0}] [{3 {1 1}} {5 {0 -4611686018427387900}}]\n"
+	want := "10 4000 5000 10 true 3000 4 {4 5000 5000 2000} true [{3 {1 1}} {5 {0 -4611686018427387900}}]\n"
 	if got != want {
 		r.Errorf("read\n%swant\n%s", got, want)
 	}
@@ -91,18 +93,36 @@ func (r *rig) planEverything(latest int64) {
 	book.SetUnquiet(0, true)
 	letter := plan.Run{Span: span(13, 15), Fate: spec.DeadLetter, Stream: 1, Reason: "too_large"}
 	book.SetAside(0, []plan.Run{{Span: letter.Span, Fate: letter.Fate, Reason: letter.Reason}, {Span: span(30, 31), Fate: spec.Pass}})
-	book.Plan(0, plan.Step{End: spec.Position{Next: 15, Clock: 4100, Latest: latest, LeaderEpoch: 3}, Oldest: 3900, Runs: []plan.Run{
+	book.Plan(0, plan.Step{End: spec.Position{Next: 15, Clock: 4100, Latest: latest, Leader: 3}, Oldest: 3900, Runs: []plan.Run{
 		{Span: span(10, 12)}, {Span: span(12, 13), Fate: spec.Drop, Stream: 1, Original: dedup.Origin{Partition: 1, Offset: 2}}, letter,
 	}})
+
+	book.Recall(4, span(3, 5))
+	book.BeginEra(4, 2)
+	book.SetLeader(4, 7)
+	book.Plan(4, plan.Step{End: spec.Position{Next: 1, Evidence: spec.Evidence{Candidate: 50, Lead: 2, Behind: 9, Stray: 70}}})
 }
 
 func (r *rig) wantEverythingPlanned(latest int64) {
 	r.Helper()
-	want := fmt.Sprintf("&{{10 4000 %[1]d 0} [{{15 4100 %[1]d 3} 3900 [{{10 12} 0 0  {0 0}} {{12 13} 1 1  {1 2}} {{13 15} 2 1 too_large {0 0}}]}] "+
-		"[{{{out o} 0} 40 1 0 109 4500} {{{side s} 1} 41 1 0 0 0}] 9 true [{{13 15} 2 0 too_large {0 0}} {{30 31} 3 0  {0 0}}] [{15 20}]}", latest)
-	if got := fmt.Sprint(r.committed.Sources[0]); got != want {
+	want := fmt.Sprintf("&{{10 4000 %[1]d {0 0 0 0} 3} "+
+		"[{{15 4100 %[1]d {0 0 0 0} 3} 3900 [{{10 12} 0 0  {0 0}} {{12 13} 1 1  {1 2}} {{13 15} 2 1 too_large {0 0}}]}] "+
+		"[{{{out o} 0} 40 1 0 109 4500} {{{side s} 1} 41 1 0 0 0}] 9 true [{{13 15} 2 0 too_large {0 0}} {{30 31} 3 0  {0 0}}] [{15 20}] 0 []} "+
+		"&{{1 0 0 {50 2 9 70} 0} [] [] 0 false [{{0 140737488355330} 3 0  {0 0}}] [{3 5}] 7 [140737488355330]}", latest)
+	if got := fmt.Sprint(r.committed.Sources[0], r.committed.Sources[4]); got != want {
 		r.Errorf("the plan is\n%s, want\n%s", got, want)
 	}
+}
+
+// overuse has source 3 send an id that the lane holds three times, with different payloads and a limit of two.
+func (r *rig) overuse(id string) {
+	r.Copies().Begin(overuse.Policy{Limit: 2, Window: definition.Window, RepairUntil: definition.RepairUntil})
+	c := claimOf(0, 5000, strings.Repeat(id+" ", 3))
+	c.Source, c.Leader = 3, 4
+	for i := range c.Events {
+		c.Events[i].Origin.Partition, c.Events[i].Payload = c.Source, uint16(i)
+	}
+	r.ask(c)
 }
 
 // TestTheLogKeepsItsForm writes every kind of record and entry.
@@ -111,6 +131,7 @@ func TestTheLogKeepsItsForm(t *testing.T) {
 	r.ask(claimOf(0, 1000, "old"))
 	r.commit(2000)
 	r.ask(claimOf(1, 5000, "a 123e4567-e89b-12d3-a456-426614174000 a"))
+	r.overuse("a")
 	r.write(Retirement())
 	r.planEverything(5000)
 	change, err := r.Prepare(dedup.Clocks{})
@@ -136,9 +157,14 @@ func TestTheLogKeepsItsForm(t *testing.T) {
 	if !slices.EqualFunc(r.log.values, log, bytes.Equal) {
 		t.Errorf("wrote\n%s", &written)
 	}
-	replayed(t, log[:len(log)-1]).wantEverythingPlanned(5000) // from the changes
-	r = replayed(t, log)
-	r.wantEverythingPlanned(5000) // from the snapshot
+	for _, records := range [][][]byte{log[:len(log)-1], log} { // from the changes, and from the snapshot
+		r = replayed(t, records)
+		r.wantEverythingPlanned(5000)
+		got := fmt.Sprint(r.Tallies(0), r.committed.Accounts[3].Reigns)
+		if want := "[{[1 97] 2 5000 {1 1} [] true map[3:2]}] [{4 0}]"; got != want {
+			t.Errorf("the tallies and the reigns are %s, want %s", got, want)
+		}
+	}
 	if stats := r.Stats(); stats.Transactional || stats.Rebuilding {
 		t.Errorf("it has %+v", stats)
 	}
@@ -202,8 +228,9 @@ func TestGoldenStateDirectoriesOpenAndGoOn(t *testing.T) {
 			since, err := r.Since([]byte("k"), dedup.Origin{Offset: 20})
 			r.check(err)
 			r.take(make([][]byte, wantStats.Offset))
-			got := fmt.Sprintln(r.Positions(), since, r.LateBefore(), r.ask(claimOf(2301, 5100, "tail sealed-7")))
-			if want := "map[0:{10 4000 5100 0}] 10 3000 [{2302 {1 8}}]\n"; got != want {
+			at := r.Positions()[0]
+			got := fmt.Sprintln(at.Next, at.Clock, at.Latest, since, r.LateBefore(), r.ask(claimOf(2301, 5100, "tail sealed-7")))
+			if want := "10 4000 5100 10 3000 [{2302 {1 8}}]\n"; got != want {
 				t.Errorf("read\n%swant\n%s", got, want)
 			}
 

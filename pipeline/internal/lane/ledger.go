@@ -84,6 +84,8 @@ func (l *ledger) applyEntry(kind byte, body []byte) error {
 		return l.Accounts.applyChanges(body)
 	case entryPassed:
 		return l.Accounts.applyPassed(body)
+	case entryReigns:
+		return l.Accounts.applyReigns(body)
 	case entryTallies:
 		return l.Tallies.Apply(body)
 	case entryOldPositions:

@@ -72,9 +72,13 @@ func (l *Lane) Decide(c claim.Claim) (answer *claim.Answer, decision claim.Decis
 		if !account.Admits(c) {
 			return nil
 		}
+		if account.Contradicts(c) {
+			answer = &claim.Answer{Question: c.Question, Contradicted: true}
+			return nil
+		}
 		was, used := w.logged[c.Source]
 		if !used {
-			was = logged{floor: account.Floor, undecided: account.Undecided, changed: account.Undecided}
+			was = logged{floor: account.Floor, undecided: account.Undecided, changed: account.Undecided, reign: account.LastReign()}
 		}
 		w.verdicts = slices.Grow(w.verdicts[:0], len(c.Events))[:len(c.Events)]
 		decision, err = account.Decide(c, reviewed{l.store, w.copies}, w.verdicts)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
+	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -48,9 +49,10 @@ func newIntake(env Env, tasks *tasks, rules decode.Rules, settings *settings, so
 // read starts a worker, in place of the source's last.
 func (in *intake) read(q engine.Read, to mailbox) {
 	ctx, stop := context.WithCancel(in.tasks.ctx)
+	from := group.MarkOf(q.From)
 	w := &worker{
 		read: q, to: to, stop: stop, decoder: decode.NewDecoder(ctx, in.rules, q.Source),
-		settings: in.settings, memory: in.memory, behind: &in.behind, wall: &in.env.Meter.wall, feed: newFeed(q.From, in.changed),
+		settings: in.settings, memory: in.memory, behind: &in.behind, wall: &in.env.Meter.wall, feed: newFeed(from, in.changed), decoded: from,
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -59,7 +61,32 @@ func (in *intake) read(q engine.Read, to mailbox) {
 	}
 	in.workers[q.Number] = w
 	in.tasks.runUnder(ctx, w.run)
+	if q.From.Next < q.Boundary.Next {
+		in.tasks.runUnder(ctx, func(ctx context.Context) error { return in.guardPlan(ctx, w) })
+	}
 	pool.Signal(in.changed)
+}
+
+// guardPlan tells the engine if the input loses planned records that are still to be fetched again.
+// The fetch would only wait at the partition's new end.
+func (in *intake) guardPlan(ctx context.Context, w *worker) error {
+	source, planned := w.read.Number, w.read.Boundary
+	for {
+		if err := wire.Sleep(ctx, watchInterval); err != nil {
+			return err
+		}
+		if fetched, _ := w.feed.wanted(); fetched.Next >= planned.Next {
+			return nil
+		}
+		diverged, err := in.env.group().Diverged(ctx, in.env.Job.Input, map[int32]spec.Position{source: planned})
+		if err != nil {
+			return err
+		}
+		if at, truncated := diverged[source]; truncated {
+			w.to.post(engine.Truncated{Source: source, Attempt: w.read.Attempt, At: at})
+			return nil
+		}
+	}
 }
 
 func (in *intake) release(q engine.Release) {
@@ -118,18 +145,22 @@ func (in *intake) awaitWorkers(ctx context.Context) {
 func (in *intake) reading() wire.Reading {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	from, workers := map[int32]int64{}, map[int32]*worker{}
+	from, epochs, workers := map[int32]int64{}, map[int32]int32{}, map[int32]*worker{}
 	for source, w := range in.workers {
 		if next, wanted := w.feed.wanted(); wanted {
-			from[source], workers[source] = next, w
+			from[source], epochs[source], workers[source] = next.Next, next.Epoch, w
 		}
 	}
 	return wire.Reading{
-		Topic: in.env.Job.Input, From: from, Memory: in.env.Job.Memory / 8 * fetchShare,
+		Topic: in.env.Job.Input, From: from, Epochs: epochs, Memory: in.env.Job.Memory / 8 * fetchShare,
 		// The partition that is furthest back holds up expiry, and so decides how much must be remembered.
 		Rank:    func(source int32) int64 { return workers[source].reached.Load() },
 		Deleted: func(source int32, gone spec.Span) error { return in.passDeleted(&workers[source].read.Source, gone) },
-		Handle:  func(chunk wire.Chunk) error { return workers[chunk.Partition].feed.push(chunk) },
+		Diverged: func(source int32, at int64) error {
+			workers[source].feed.truncate(at)
+			return nil
+		},
+		Handle: func(chunk wire.Chunk) error { return workers[chunk.Partition].feed.push(chunk) },
 	}
 }
 

@@ -47,6 +47,7 @@ func (m *mirror) begin(positions map[int32]spec.Position, fresh bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for source, at := range positions {
+		at = at.InKafka()
 		if shown, ours := m.shown[source]; !fresh && (!ours || shown.Next > at.Next) {
 			m.moved = append(m.moved, source)
 		}
@@ -68,6 +69,7 @@ func (m *mirror) note(l *lane.Lane, c *engine.Committed) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for source, at := range c.Positions {
+		at = at.InKafka()
 		if was, known := m.positions[source]; !known || was != at {
 			m.set(source, at)
 		}
@@ -119,6 +121,11 @@ func (m *mirror) keep(ctx context.Context) error {
 	}
 }
 
+// awaitGoal returns [ErrDone] once the whole group has delivered up to some offsets. own lists the term's sources.
+func (m *mirror) awaitGoal(ctx context.Context, offsets map[int32]int64, own []int32) error {
+	return goal(offsets).await(ctx, m.env, m, own)
+}
+
 func (m *mirror) flush(ctx context.Context) error {
 	select {
 	case m.flushing <- struct{}{}:
@@ -146,29 +153,4 @@ func (m *mirror) flush(ctx context.Context) error {
 		m.unsent = offsets
 	}
 	return err
-}
-
-// awaitGoal returns [ErrDone] once the whole group has delivered up to some offsets. own lists the term's sources.
-func (m *mirror) awaitGoal(ctx context.Context, goal map[int32]int64, own []int32) error {
-	all := slices.Collect(maps.Keys(goal))
-	reached := func(sources []int32, positions map[int32]spec.Position) bool {
-		return !slices.ContainsFunc(sources, func(source int32) bool { return positions[source].Next < goal[source] })
-	}
-	for {
-		positions, pause := m.own(), pollInterval/5
-		if reached(own, positions) && !reached(all, positions) {
-			shown, err := m.read(ctx, all)
-			if err != nil {
-				return err
-			}
-			maps.Copy(shown, positions)
-			positions, pause = shown, pollInterval
-		}
-		if reached(all, positions) {
-			return ErrDone
-		}
-		if err := wire.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
 }

@@ -23,10 +23,10 @@ type anchor struct {
 func (c *wallClock) now() int64 { return c.at(time.Now()) }
 
 func (c *wallClock) at(own time.Time) int64 {
-	if c == nil || c.anchor.Load() == nil {
+	a := c.anchor.Load()
+	if a == nil {
 		return own.UnixMilli()
 	}
-	a := c.anchor.Load()
 	return a.millis + own.Sub(a.own).Milliseconds()
 }
 

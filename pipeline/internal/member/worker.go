@@ -8,6 +8,7 @@ import (
 
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/engine"
+	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
@@ -29,7 +30,8 @@ type worker struct {
 	wall     *wallClock
 	reached  atomic.Int64 // the time of the last stretch that was decoded
 
-	chunks []wire.Chunk // taken from the feed; the first is being decoded
+	chunks  []fetched // taken from the feed; the first is being decoded
+	decoded wire.Mark
 }
 
 func (w *worker) run(ctx context.Context) error {
@@ -40,6 +42,10 @@ func (w *worker) run(ctx context.Context) error {
 			if w.chunks, err = w.feed.chunks.Drain(ctx); err != nil {
 				return err
 			}
+		}
+		if first := &w.chunks[0]; first.truncated {
+			w.to.post(engine.Truncated{Source: w.read.Number, Attempt: w.read.Attempt, At: first.From})
+			return nil
 		}
 		err := w.admit(ctx, true)
 		if errors.Is(err, errStalled) {
@@ -79,20 +85,19 @@ func (w *worker) admit(ctx context.Context, impatient bool) error {
 
 // sitOut gives up the input that is fetched, and has it fetched again once there is room for it.
 func (w *worker) sitOut(ctx context.Context) error {
-	from := w.chunks[0].From
 	w.pause()
 	if err := w.admit(ctx, false); err != nil {
 		return err
 	}
 	w.memory.measured(w.read.Number, 0)
-	w.feed.resume(from)
+	w.feed.resume(w.decoded)
 	return nil
 }
 
 func (w *worker) pause() {
 	w.feed.pause()
 	for _, chunk := range w.chunks {
-		chunk.Release()
+		chunk.release()
 	}
 	w.chunks = nil
 }
@@ -101,10 +106,11 @@ func (w *worker) pause() {
 func (w *worker) decode(ctx context.Context) bool {
 	chunk, source := &w.chunks[0], w.read.Number
 	span := chunk.Span
-	if span.From < w.read.Boundary {
-		span.To = min(span.To, w.read.Boundary)
+	if boundary := w.read.Boundary.Next; span.From < boundary {
+		span.To = min(span.To, boundary)
 	}
 	st := w.decoder.Unpack(span, chunk.Batches)
+	st.Leader = spec.LeaderOf(chunk.Epoch)
 	unpacked := st.Size()
 	w.memory.measured(source, unpacked) // before the ids are found, which may wait for the Schema Registry
 	limits := w.settings.limits.Load()
@@ -129,7 +135,7 @@ func (w *worker) decode(ctx context.Context) bool {
 	if st.To < chunk.Stable {
 		w.behind.Store(true)
 	}
-	chunk.From = st.To
+	chunk.From, w.decoded = st.To, wire.Mark{Next: st.To, Epoch: chunk.Epoch}
 	for len(chunk.Batches) > 0 && chunk.Batches[0].NextOffset() <= chunk.From {
 		chunk.Batches = chunk.Batches[1:]
 	}

@@ -38,18 +38,11 @@ func (p *Policy) joins(a, b int64) bool {
 	return p.Window == dedup.Forever || max(a, b)-min(a, b) < p.Window.Milliseconds()
 }
 
-// suspect is a tally that is in use.
-type suspect struct {
-	Tally
-	// recent holds the last different payloads. They are not stored, so after a restart each counts once more.
-	recent []uint16
-}
-
 // Counter is a lane's tallies, with what it has counted since its last commit. It is for one goroutine.
 type Counter struct {
 	policy   Policy
 	sieve    *sieve
-	suspects map[string]*suspect
+	tallies  map[string]*Tally
 	overused int
 	changed  map[string]bool
 	found    []Tally
@@ -57,9 +50,9 @@ type Counter struct {
 
 // NewCounter goes on from a lane's committed tallies. It counts nothing until [Counter.Begin].
 func NewCounter(committed Table) *Counter {
-	c := &Counter{suspects: map[string]*suspect{}, changed: map[string]bool{}}
+	c := &Counter{tallies: map[string]*Tally{}, changed: map[string]bool{}}
 	for id, t := range committed {
-		c.suspects[id] = &suspect{Tally: t.clone()}
+		c.tallies[id] = new(t.clone())
 		if t.Overused {
 			c.overused++
 		}
@@ -70,11 +63,11 @@ func NewCounter(committed Table) *Counter {
 // Begin sets the policy. One with no limit ends all tallies, so that their ids are ids again.
 func (c *Counter) Begin(policy Policy) {
 	c.policy = policy
-	for _, s := range c.suspects {
+	for _, t := range c.tallies {
 		if policy.Limit == 0 {
-			c.remove(s)
+			c.remove(t)
 		} else {
-			c.post(s)
+			c.post(t)
 		}
 	}
 }
@@ -92,31 +85,31 @@ func (c *Counter) Review(events []dedup.Event, verdicts []dedup.Verdict) {
 }
 
 func (c *Counter) review(e *dedup.Event, verdict *dedup.Verdict) {
-	s := c.suspects[string(e.ID)]
+	t := c.tallies[string(e.ID)]
 	switch {
-	case s != nil && s.Overused:
-		c.free(s, e.Origin, verdict)
+	case t != nil && t.Overused:
+		c.free(t, e.Origin, verdict)
 	case !verdict.Duplicate:
-	case s == nil || !c.policy.joins(s.Time, e.Time):
+	case t == nil || !c.policy.joins(t.Time, e.Time):
 		c.sift(e, verdict.Original)
-	case !slices.Contains(s.recent, e.Payload):
-		c.count(s, e)
+	case !slices.Contains(t.Recent, e.Payload):
+		c.count(t, e)
 	}
 }
 
-func (c *Counter) free(s *suspect, at dedup.Origin, verdict *dedup.Verdict) {
+func (c *Counter) free(t *Tally, at dedup.Origin, verdict *dedup.Verdict) {
 	if at.Offset < c.policy.RepairUntil(at.Partition) {
 		return
 	}
 	*verdict = dedup.Verdict{Duplicate: true, Original: NoOriginal}
-	if s.Frees(at) {
+	if t.Frees(at) {
 		return
 	}
-	if s.Since == nil {
-		s.Since = map[int32]int64{}
+	if t.Since == nil {
+		t.Since = map[int32]int64{}
 	}
-	s.Since[at.Partition] = at.Offset
-	c.changed[string(s.ID)] = true
+	t.Since[at.Partition] = at.Offset
+	c.changed[string(t.ID)] = true
 }
 
 // sift begins a tally at an id's second drop, if that differs from the first.
@@ -128,68 +121,68 @@ func (c *Counter) sift(e *dedup.Event, original dedup.Origin) {
 	if !differs {
 		return
 	}
-	if len(c.suspects)-c.overused >= mostSuspects {
+	if len(c.tallies)-c.overused >= mostSuspects {
 		c.thin(e.Time)
 	}
-	s := &suspect{Tally: Tally{ID: slices.Clone(e.ID), Count: 1, Time: e.Time, First: original}, recent: []uint16{earlier}}
-	c.suspects[string(e.ID)] = s
-	c.count(s, e)
+	t := &Tally{ID: slices.Clone(e.ID), Count: 1, Time: e.Time, First: original, Recent: []uint16{earlier}}
+	c.tallies[string(e.ID)] = t
+	c.count(t, e)
 }
 
-func (c *Counter) count(s *suspect, e *dedup.Event) {
-	if len(s.recent) == variants {
-		s.recent = slices.Delete(s.recent, 0, 1)
+func (c *Counter) count(t *Tally, e *dedup.Event) {
+	if len(t.Recent) >= variants {
+		t.Recent = slices.Delete(t.Recent, 0, 1)
 	}
-	s.recent = append(s.recent, e.Payload)
-	s.Count++
-	c.changed[string(s.ID)] = true
-	c.post(s)
+	t.Recent = append(t.Recent, e.Payload)
+	t.Count++
+	c.changed[string(t.ID)] = true
+	c.post(t)
 
-	count, overused := s.Count, false
+	count, overused := t.Count, false
 	if board := c.policy.Board; board != nil {
-		count, overused = board.sum(s.ID, e.Time, &c.policy)
+		count, overused = board.sum(t.ID, e.Time, &c.policy)
 	}
 	if !overused && count < c.policy.Limit {
 		return
 	}
-	s.Overused, s.recent = true, nil
+	t.Overused, t.Recent = true, nil
 	c.overused++
-	c.post(s)
+	c.post(t)
 	if !overused { // otherwise another lane has reported it
-		c.found = append(c.found, s.Tally)
+		c.found = append(c.found, *t)
 	}
 }
 
 // thin ends half of the tallies that are not overused: those whose window has passed, and then the lowest.
 func (c *Counter) thin(now int64) {
-	weight := func(s *suspect) int64 {
-		if !c.policy.joins(s.Time, now) {
+	weight := func(t *Tally) int64 {
+		if !c.policy.joins(t.Time, now) {
 			return 0
 		}
-		return s.Count
+		return t.Count
 	}
-	suspects := slices.DeleteFunc(slices.Collect(maps.Values(c.suspects)), func(s *suspect) bool { return s.Overused })
-	slices.SortFunc(suspects, func(a, b *suspect) int {
+	suspects := slices.DeleteFunc(slices.Collect(maps.Values(c.tallies)), func(t *Tally) bool { return t.Overused })
+	slices.SortFunc(suspects, func(a, b *Tally) int {
 		return cmp.Or(cmp.Compare(weight(a), weight(b)), cmp.Compare(a.Time, b.Time), slices.Compare(a.ID, b.ID))
 	})
-	for _, s := range suspects[:len(suspects)/2] {
-		c.remove(s)
+	for _, t := range suspects[:len(suspects)/2] {
+		c.remove(t)
 	}
 }
 
-func (c *Counter) remove(s *suspect) {
-	if s.Overused {
+func (c *Counter) remove(t *Tally) {
+	if t.Overused {
 		c.overused--
 	}
-	delete(c.suspects, string(s.ID))
-	c.changed[string(s.ID)] = true
-	s.Count = 0
-	c.post(s)
+	delete(c.tallies, string(t.ID))
+	c.changed[string(t.ID)] = true
+	t.Count = 0
+	c.post(t)
 }
 
-func (c *Counter) post(s *suspect) {
+func (c *Counter) post(t *Tally) {
 	if board := c.policy.Board; board != nil {
-		board.post(c.policy.Lane, &s.Tally)
+		board.post(c.policy.Lane, t)
 	}
 }
 
@@ -208,11 +201,7 @@ func (c *Counter) Take() (changes []byte) {
 		return nil
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.changed)) {
-		tally := &Tally{ID: dedup.ID(id)}
-		if s := c.suspects[id]; s != nil {
-			tally = &s.Tally
-		}
-		changes = tally.Append(changes)
+		changes = cmp.Or(c.tallies[id], &Tally{ID: dedup.ID(id)}).Append(changes)
 	}
 	clear(c.changed)
 	return changes
@@ -221,8 +210,8 @@ func (c *Counter) Take() (changes []byte) {
 // Table returns all the tallies, with the changes that are not committed.
 func (c *Counter) Table() Table {
 	table := Table{}
-	for id, s := range c.suspects {
-		table[id] = s.clone()
+	for id, t := range c.tallies {
+		table[id] = t.clone()
 	}
 	return table
 }

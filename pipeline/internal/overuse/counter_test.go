@@ -109,6 +109,17 @@ func TestTheCountAndTheDecisionSurviveRestarts(t *testing.T) {
 	}
 }
 
+func TestARestartCountsNoPayloadAgain(t *testing.T) {
+	r := newRig(t, Policy{Limit: 5})
+	for range 20 {
+		r.drops("retried", 4, func(n int) int { return n % 2 })
+		r.restart()
+	}
+	if tally := r.table.Select(0)[0]; tally.Count != 2 {
+		t.Errorf("the tally is %+v", tally)
+	}
+}
+
 func TestTheCountBeginsAgainWithEachWindow(t *testing.T) {
 	r := newRig(t, Policy{Limit: 100})
 	for range 10 {

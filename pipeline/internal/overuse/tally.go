@@ -27,6 +27,8 @@ type Tally struct {
 	Time int64 `json:"time"`
 	// First is the kept record that this drop was taken for a copy of.
 	First dedup.Origin `json:"first"`
+	// Recent holds the last different payloads, until the id is overused.
+	Recent []uint16 `json:"recent,omitempty"`
 	// Overused says that the id is no id any more. Since has, by source, the first record that was treated so.
 	Overused bool            `json:"overused,omitempty"`
 	Since    map[int32]int64 `json:"since,omitempty"`
@@ -40,7 +42,7 @@ func (t *Tally) Frees(at dedup.Origin) bool {
 
 func (t *Tally) clone() Tally {
 	clone := *t
-	clone.Since = maps.Clone(t.Since)
+	clone.Recent, clone.Since = slices.Clone(t.Recent), maps.Clone(t.Since)
 	return clone
 }
 
@@ -54,7 +56,11 @@ func (t *Tally) Append(dst []byte) []byte {
 	if t.Overused {
 		marked = 1 + int64(len(t.Since))
 	}
-	dst = varint.Append(dst, t.Time, int64(t.First.Partition), t.First.Offset, marked)
+	dst = varint.Append(dst, t.Time, int64(t.First.Partition), t.First.Offset, int64(len(t.Recent)))
+	for _, payload := range t.Recent {
+		dst = varint.Append(dst, int64(payload))
+	}
+	dst = varint.Append(dst, marked)
 	for _, source := range slices.Sorted(maps.Keys(t.Since)) {
 		dst = varint.Append(dst, int64(source), t.Since[source])
 	}
@@ -79,6 +85,9 @@ func readTally(r *varint.Reader) Tally {
 		return t
 	}
 	t.Time, t.First = r.Int(), dedup.Origin{Partition: int32(r.Int()), Offset: r.Int()}
+	for range r.Count() {
+		t.Recent = append(t.Recent, uint16(r.Int()))
+	}
 	marked := r.Int()
 	t.Overused = marked > 0
 	if marked > 1 {

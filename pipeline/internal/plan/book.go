@@ -29,11 +29,13 @@ func (t Table) Clone() Table {
 	return clone
 }
 
-// Positions returns how far each source is delivered.
+// Positions returns how far each source is delivered, in Kafka's offsets.
 func (t Table) Positions() map[int32]spec.Position {
 	positions := map[int32]spec.Position{}
 	for source, p := range t {
-		positions[source] = p.Reached
+		at := p.Reached
+		at.Next = p.Resumption()
+		positions[source] = at.InKafka()
 	}
 	return positions
 }
@@ -59,6 +61,9 @@ const (
 	kindRemove
 	kindUnquiet
 	kindQuiet
+	kindLeader
+	kindEra
+	kindRecall
 	kindWeighedStep // a step whose evidence is not the expected
 )
 
@@ -116,7 +121,7 @@ func (b *Book) Plan(source int32, step Step) {
 			dst = appendEvidence(dst, end.Evidence, expected)
 		}
 		dst = varint.Append(dst, end.Next-was.Next, end.Clock-was.Clock, end.Latest-was.Latest,
-			int64(end.LeaderEpoch-was.LeaderEpoch), end.Latest-step.Oldest)
+			int64(end.Leader-was.Leader), end.Latest-step.Oldest)
 		return appendRuns(dst, was.Next, step.Runs)
 	})
 }
@@ -142,6 +147,21 @@ func (b *Book) SetUnquiet(source int32, unquiet bool) {
 // The caller must have waited until it is quiet, and then have looked at every stream that has such records.
 func (b *Book) Amend(source int32) {
 	b.change(kindAmend, source, func(dst []byte) []byte { return dst })
+}
+
+// SetLeader sets [Progress.Leader].
+func (b *Book) SetLeader(source int32, leader spec.Leader) {
+	b.change(kindLeader, source, func(dst []byte) []byte { return varint.Append(dst, int64(leader)) })
+}
+
+// BeginEra has a source whose plan is finished go on at one of Kafka's offsets, in its next era.
+func (b *Book) BeginEra(source int32, offset int64) {
+	b.change(kindEra, source, func(dst []byte) []byte { return varint.Append(dst, offset) })
+}
+
+// Recall adds to [Progress.Recalled].
+func (b *Book) Recall(source int32, kept spec.Span) {
+	b.change(kindRecall, source, func(dst []byte) []byte { return varint.Append(dst, kept.From, kept.To) })
 }
 
 var errMalformed = errors.New("a change to a plan is malformed")
@@ -182,6 +202,14 @@ func (p *Progress) apply(kind int64, r *varint.Reader) (sound bool) {
 	case kindUnquiet, kindQuiet:
 		p.Unquiet = kind == kindUnquiet
 		return true
+	case kindLeader:
+		p.Leader = spec.Leader(r.Int())
+		return true
+	case kindEra:
+		return p.beginEra(r.Int())
+	case kindRecall:
+		p.recall(spec.Spans{{From: r.Int(), To: r.Int()}})
+		return true
 	case kindAmend:
 		p.amend()
 		return true
@@ -194,7 +222,7 @@ func (p *Progress) applyStep(r *varint.Reader, evidence evidenceSteps) (sound bo
 	var step Step
 	step.End = spec.Position{
 		Next: was.Next + r.Int(), Clock: was.Clock + r.Int(), Latest: was.Latest + r.Int(),
-		LeaderEpoch: was.LeaderEpoch + int32(r.Int()),
+		Leader: was.Leader + spec.Leader(r.Int()),
 	}
 	step.End.Evidence = evidence.from(expectedEvidence(was, step.End.Next))
 	step.Oldest = step.End.Latest - r.Int()

@@ -47,7 +47,7 @@ func (p *Progress) advance() {
 		p.Reached, p.Steps = p.Steps[0].End, p.Steps[1:]
 	}
 	if len(p.Steps) > 0 {
-		p.Reached.Next = p.Steps[0].Runs[0].From
+		p.Reached.Next, p.Reached.Leader = p.Steps[0].Runs[0].From, p.Steps[0].End.Leader
 	}
 	p.Aside = runsFrom(p.Aside, p.Reached.Next)
 }
@@ -83,7 +83,7 @@ func (p *Progress) amend() {
 	}
 
 	kept := Offsets(slices.Collect(p.Pending(Everything)), func(r *Run) bool { return r.Fate == spec.Keep })
-	p.Recalled = spec.Union(append(kept, p.Recalled...)...)
+	p.recall(kept)
 	p.Reached.Latest = p.Planned().Latest
 	p.Aside, p.Steps = aside, nil
 	p.Streams = slices.DeleteFunc(p.Streams, func(s Stream) bool { return s.Epoch == math.MaxInt16 })
@@ -93,8 +93,10 @@ func (p *Progress) amend() {
 	}
 }
 
+func (p *Progress) recall(kept spec.Spans) { p.Recalled = spec.Union(append(kept, p.Recalled...)...) }
+
 // Bequest returns what the next incarnation must know of an amended source: where to go on, and what to leave out.
 func (p *Progress) Bequest() *Progress {
 	settled := slices.Clone(p.AsideIn(spec.Span{From: p.Reached.Next, To: p.Sent}))
-	return &Progress{Reached: p.Reached, Sent: p.Sent, Aside: settled}
+	return &Progress{Reached: p.Reached, Sent: p.Sent, Aside: settled, Leader: p.Leader}
 }

@@ -62,7 +62,7 @@ func one(offset int64, fate spec.Fate) Run {
 
 func (w *twins) plan() {
 	end := w.planned + w.rng.Int64N(12)
-	step := Step{End: spec.Position{Next: end, Clock: end * 10, Latest: end*10 + 5, LeaderEpoch: int32(end / 20)}, Oldest: w.planned}
+	step := Step{End: spec.Position{Next: end, Clock: end * 10, Latest: end*10 + 5, Leader: spec.Leader(end / 20)}, Oldest: w.planned}
 	for ; w.planned < end; w.planned++ {
 		run, fixed := w.aside[w.planned]
 		if !fixed {

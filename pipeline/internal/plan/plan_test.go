@@ -78,8 +78,8 @@ func TestTheClockMovesOnlyWithAWholeStep(t *testing.T) {
 	book.Note(source, Note{Count: 9})
 	before := book.Table[source].Reached
 	book.Note(source, Note{Count: 1})
-	if got := fmt.Sprint(before, book.Table[source].Reached); got != "{9 0 0 0} {10 600 700 0}" {
-		t.Errorf("got %s", got)
+	if after := book.Table[source].Reached; before != (spec.Position{Next: 9}) || after != (spec.Position{Next: 10, Clock: 600, Latest: 700}) {
+		t.Errorf("got %v, and then %v", before, after)
 	}
 }
 

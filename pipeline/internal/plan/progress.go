@@ -31,6 +31,10 @@ type Progress struct {
 	// Recalled holds kept records that an amendment took out of the plan. Their ids are in use,
 	// and must be freed if the records have vanished by the time they are planned again.
 	Recalled spec.Spans `json:"recalled,omitempty"`
+	// Leader is the newest whose records may be in Aside or Recalled.
+	Leader spec.Leader `json:"leader,omitempty"`
+	// Eras holds the offset at which each era after the first begins.
+	Eras []int64 `json:"eras,omitempty"`
 }
 
 // Step plans the offsets from the end of the step before it up to End. Those that no run has go nowhere.
@@ -157,6 +161,7 @@ func (p *Progress) Clone() *Progress {
 	clone := *p
 	clone.Steps, clone.Streams = slices.Clone(p.Steps), slices.Clone(p.Streams)
 	clone.Aside, clone.Recalled = slices.Clone(p.Aside), slices.Clone(p.Recalled)
+	clone.Eras = slices.Clone(p.Eras)
 	for i := range clone.Steps {
 		clone.Steps[i].Runs = slices.Clone(p.Steps[i].Runs)
 	}

@@ -28,6 +28,11 @@ func (s Site) checkNewGroup(ctx context.Context, input Topic, perPartition bool)
 	if err != nil {
 		return nil, err
 	}
+	for source, offset := range starts {
+		if err := s.Job.CheckOffset(source, offset); err != nil {
+			return nil, err
+		}
+	}
 	return starts, s.sampleInput(ctx, input, starts, perPartition)
 }
 

@@ -91,7 +91,7 @@ func (l *Logs) decidedAhead(logged group.Logged) []int32 {
 	if logged.Definition == nil || logged.Definition.PerPartition {
 		return nil
 	}
-	undecided, positions := map[int32]int64{}, logged.Sources.Positions()
+	undecided := map[int32]int64{}
 	for _, survey := range l.surveys {
 		for source, offset := range survey.Undecided() {
 			undecided[source] = max(undecided[source], offset)
@@ -100,7 +100,10 @@ func (l *Logs) decidedAhead(logged group.Logged) []int32 {
 	if len(undecided) < 2 {
 		return nil
 	}
-	maps.DeleteFunc(undecided, func(source int32, offset int64) bool { return offset <= positions[source].Next })
+	maps.DeleteFunc(undecided, func(source int32, offset int64) bool {
+		p := logged.Sources[source]
+		return p != nil && offset <= p.Reached.Next
+	})
 	return slices.Sorted(maps.Keys(undecided))
 }
 

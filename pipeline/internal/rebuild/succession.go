@@ -14,6 +14,10 @@ import (
 // unfinished plan. repairFrom has the offsets from which a repair reads again, or is nil. A repair that the old
 // incarnation had not finished is carried on in any case.
 func Succeed(wanted spec.Definition, old *spec.Definition, settled plan.Table, repairFrom map[int32]int64) (*spec.Definition, plan.Table) {
+	settled = maps.Clone(settled)
+	for source, p := range settled {
+		settled[source] = p.InKafka()
+	}
 	d := wanted.NewIncarnation()
 	d.Rebuilt, d.Start, d.Repair = true, map[int32]int64{}, repairOf(d, old, settled, repairFrom != nil)
 	sources := plan.Table{}

@@ -14,7 +14,7 @@ func (j *judge) judgePresence(r *record) {
 		return
 	}
 	listed := j.first(r, spec.Drop) != nil
-	if (!listed && r.compacted) || (w.skipped(r) && (!listed || w.readAgainByRepair(r))) {
+	if (!listed && (r.compacted || r.truncated)) || (w.skipped(r) && (!listed || w.readAgainByRepair(r))) {
 		return
 	}
 	if !listed && !w.dropsUnlisted && !j.witness.readAgainByRepair(r) {
@@ -97,6 +97,8 @@ func (j *judge) judgeCopies(r *record) {
 		j.chance.reachIf(neighbours && len(j.tombstonesBetween(other.record, r)) > 0, keyReset)
 		switch {
 		case other.record == r || !j.mustDrop(r, other.record):
+		case j.mayBeOverused(r):
+			j.chance.reach(overusedIDPassed)
 		case own.countedLate() || other.countedLate():
 			j.chance.reach(repeatCountedLate)
 		case j.uncertain(*own) || j.uncertain(other):
@@ -107,6 +109,17 @@ func (j *judge) judgeCopies(r *record) {
 			j.witness.accuse(repeated, "%v is kept, and so is %v", r, other)
 		}
 	}
+}
+
+// mayBeOverused reports whether the input has enough records with an id for an original, the drops, and one more.
+func (j *judge) mayBeOverused(r *record) bool {
+	namesakes := slices.DeleteFunc(slices.Clone(j.kafka.input.all), func(o *record) bool {
+		return o.id != r.id && (o.wrongID != r.wrongID || !j.chance.weather[repair])
+	})
+	if j.witness.lostFrom != nil { // a record that is read again is then dropped for its own copy in the output
+		return j.chance.weather[overuse] && len(namesakes) >= maxCopies
+	}
+	return j.chance.weather[overuse] && len(namesakes) >= maxCopies+2
 }
 
 // tombstoneRepeatedBetween reports whether a straggler has put a tombstone between two copies in the output,
@@ -127,7 +140,9 @@ func (j *judge) replacesOriginal(r, later *record) bool {
 }
 
 func (j *judge) setAside(r *record) bool {
-	return j.first(r, spec.DeadLetter) != nil || j.witness.skipped(r) || r.compacted
+	// A record that is claimed before a truncation has come to light is passed over, and judged anew in the next era.
+	judgedAnew := j.chance.weather[truncation] && j.witness.warnedOfFreeing(r)
+	return j.first(r, spec.DeadLetter) != nil || j.witness.skipped(r) || r.compacted || r.truncated || judgedAnew
 }
 
 // countedLate reports whether the group was free to have forgotten the record's original.

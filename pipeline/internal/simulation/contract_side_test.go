@@ -21,7 +21,7 @@ func (j *judge) judgePlaces(r *record) {
 		case spec.DeadLetter:
 			c.reachIf(l.reason == "refused_by_broker", refusalUnforeseen)
 			c.reachIf(l.reason == "refused_too_large", refusalForeseen)
-			if !r.awkward && (r.id != "" || r.tombstone) {
+			if !r.awkward && (r.id != "" || r.tombstone) && (l.reason != "no_id_overused" || !j.mayBeOverused(r)) {
 				w.accuse(misfiled, "%v is a dead letter, as %s", r, l.reason)
 			}
 		case spec.Drop:
@@ -47,7 +47,7 @@ func (j *judge) judgeOriginal(l landing) {
 
 // names returns what a header may call a record: by its place in the input or, after a rebuild, in the output.
 func (j *judge) names(r *record) []string {
-	names := []string{fmt.Sprintf("%d:%d", r.Partition, r.Offset)}
+	names := []string{fmt.Sprintf("%d:%d", r.Partition, r.at)}
 	for _, l := range j.landings[r] {
 		if l.in.fate == spec.Keep {
 			names = append(names, fmt.Sprintf("output:%d:%d", r.Partition, l.batch.From+int64(slices.Index(l.batch.records, l.copied))))

@@ -37,7 +37,7 @@ func judgeAll(c *chance, k *kafka, w *witness, d *spec.Definition) {
 		j.judgeWarnings(to)
 	}
 	for _, r := range k.input.all {
-		if r.Offset < k.offsets[r.Partition].Next {
+		if r.at < k.offsets[r.Partition].Next || r.truncated {
 			j.judgePresence(r)
 		}
 		j.judgePlaces(r)
@@ -98,7 +98,8 @@ func (l landing) byRepair() bool {
 // passesItsOwnCopy reports whether a record that is read again is no duplicate of itself in the output.
 func (j *judge) passesItsOwnCopy(l landing) bool {
 	resetsIt := func(t *record) bool { return t.tombstone && t.key == l.key && j.witness.readAgainAfterLoss(t) }
-	return l.id == "" || l.countedLate() || slices.ContainsFunc(j.kafka.input.partitions[l.Partition], resetsIt)
+	return l.id == "" || l.countedLate() || j.mayBeOverused(l.record) ||
+		slices.ContainsFunc(j.kafka.input.partitions[l.Partition], resetsIt)
 }
 
 // judgeCounts is for a history in which no count was lost with its owner.

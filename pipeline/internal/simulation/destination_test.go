@@ -81,7 +81,7 @@ func (c copied) wantedBody(fate spec.Fate) []byte {
 	}
 	headers := []string{
 		spec.TopicHeader, inputTopic.Name, spec.PartitionHeader, fmt.Sprint(c.Partition),
-		spec.OffsetHeader, fmt.Sprint(c.Offset), spec.ReasonHeader, c.reason,
+		spec.OffsetHeader, fmt.Sprint(c.at), spec.ReasonHeader, c.reason,
 	}
 	if fate == spec.Drop {
 		headers = append(headers, spec.KeptHeader, c.kept)

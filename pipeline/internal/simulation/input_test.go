@@ -24,15 +24,19 @@ const (
 
 // record is one of the input.
 type record struct {
+	// Origin's offset orders the records of a partition, those that a truncation has removed included.
 	dedup.Origin
+	// at is its offset in Kafka.
+	at               int64
 	id, wrongID, key string // empty if it has none
 	time             int64
 	tombstone        bool
 	body             []byte
 	// awkward says that some settings of a destination refuse it.
-	awkward   bool
-	compacted bool
-	written   time.Duration
+	awkward              bool
+	compacted, truncated bool
+	leader               spec.Leader
+	written              time.Duration
 	// endsBatch says that its producer's batch does not go on after it.
 	endsBatch bool
 }
@@ -51,6 +55,7 @@ type input struct {
 	all        []*record // by serial, in the order of writing
 	written    int
 	partitions [][]*record
+	histories  []leaderHistory // by partition
 }
 
 const (
@@ -62,7 +67,7 @@ const (
 )
 
 func newInput(c *chance, partitions int32) *input {
-	in := &input{chance: c, partitions: make([][]*record, partitions)}
+	in := &input{chance: c, partitions: make([][]*record, partitions), histories: make([]leaderHistory, partitions)}
 	ids, count, jitter := pick(c, 4, 10, 30), pick(c, 30, 60, 100), pick[int64](c, 1, 30)
 	drift := pick(c, 3, 10) // new ids come into use every so many records
 	if c.weather[fewIDs] {
@@ -132,6 +137,9 @@ func (in *input) add(r *record) {
 	case c.strikes(refusals, 6):
 		value, r.awkward = bytes.Repeat(value, bigValue/len(value)), true
 	}
+	if c.weather[overuse] && value != nil {
+		value = fmt.Append(value, len(in.all))
+	}
 	r.body = varint.Append(appendNullable(appendNullable(nil, []byte(r.key)), value), 0)
 	r.body = batch.AppendWithHeaders(nil, r.body, serialHeader, fmt.Sprint(len(in.all)))
 	if r.id != "" {
@@ -153,18 +161,13 @@ func (in *input) beforeFinale() int { return max(len(in.all)-finale*len(in.parti
 func (in *input) write(count int) {
 	for _, r := range in.all[in.written : in.written+count] {
 		r.written = in.chance.now
+		in.histories[r.Partition].append(r)
 		in.partitions[r.Partition] = append(in.partitions[r.Partition], r)
 	}
 	in.written += count
 }
 
-func (in *input) end(partition int32) int64 {
-	records := in.partitions[partition]
-	if len(records) == 0 {
-		return 0
-	}
-	return records[len(records)-1].Offset + 1
-}
+func (in *input) end(partition int32) int64 { return in.histories[partition].end }
 
 func (in *input) ends() map[int32]int64 {
 	ends := map[int32]int64{}
@@ -180,7 +183,7 @@ func (in *input) timePassed(positions map[int32]spec.Position, ends map[int32]in
 	for partition, end := range ends {
 		var reached int64
 		for _, r := range in.partitions[partition] {
-			if r.Offset < positions[partition].Next {
+			if r.at < positions[partition].Next {
 				reached = max(reached, r.time)
 			}
 		}
@@ -196,7 +199,7 @@ func (in *input) timePassed(positions map[int32]spec.Position, ends map[int32]in
 func (in *input) compact() {
 	records := pick(in.chance, in.partitions...)
 	for i, r := range records {
-		superseded := slices.ContainsFunc(records[i+1:], func(later *record) bool { return later.key == r.key })
+		superseded := slices.ContainsFunc(records[i+1:], func(later *record) bool { return later.key == r.key && !later.truncated })
 		if superseded && !r.compacted && in.chance.oneIn(2) {
 			r.compacted = true
 			in.chance.logf("the cleaner removes %v", r)
@@ -206,18 +209,23 @@ func (in *input) compact() {
 
 // fetch returns the batches that overlap a span.
 func (in *input) fetch(partition int32, span spec.Span) (batches []batch.Batch) {
-	records := slices.DeleteFunc(slices.Clone(in.partitions[partition]), func(r *record) bool { return r.compacted })
-	for len(records) > 0 && records[0].Offset < span.To {
+	records := slices.DeleteFunc(slices.Clone(in.partitions[partition]), func(r *record) bool { return r.compacted || r.truncated })
+	for len(records) > 0 && records[0].at < span.To {
 		count := 1
-		for count < len(records) && !records[count-1].endsBatch && records[count].Offset == records[count-1].Offset+1 {
+		for count < len(records) && records[count-1].isFollowedBy(records[count]) {
 			count++
 		}
-		if records[count-1].Offset >= span.From {
-			batches = append(batches, batchOf(records[:count], records[0].Offset))
+		if records[count-1].at >= span.From {
+			batches = append(batches, batchOf(records[:count], records[0].at))
 		}
 		records = records[count:]
 	}
 	return batches
+}
+
+// isFollowedBy reports whether another record is the next of its batch.
+func (r *record) isFollowedBy(next *record) bool {
+	return !r.endsBatch && next.at == r.at+1 && next.leader == r.leader
 }
 
 func batchOf(records []*record, offset int64) batch.Batch {

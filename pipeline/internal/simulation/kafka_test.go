@@ -114,6 +114,9 @@ func (k *kafka) disturb() {
 	if c.strikes(compaction, 2) {
 		k.input.compact()
 	}
+	if c.strikes(leaders, 2) {
+		k.input.elect(c.Int32N(k.partitions()), 0)
+	}
 	if c.strikes(foreigners, 2) {
 		d.appendForeign(1 + c.Int64N(3))
 	}
@@ -123,7 +126,7 @@ func (k *kafka) disturb() {
 	if c.strikes(elections, 10) {
 		d.elect()
 	}
-	if log := pick(c, k.logs[:]...); log.start > 0 && c.strikes(trims, 3) {
+	if log := pick(c, k.logs[:]...); log.start > 0 && !log.cut && c.strikes(trims, 3) {
 		log.forgetTrim(c)
 	}
 	if c.stormy && c.oneIn(3) {

@@ -15,6 +15,8 @@ type laneLog struct {
 	start   int64
 	// barrier is the offset of the last one.
 	barrier int64
+	// cut says that someone has deleted its start, and refused that an owner has found it incomplete.
+	cut, refused bool
 }
 
 type logRecord struct {
@@ -22,6 +24,10 @@ type logRecord struct {
 	transaction *transaction
 	// stale says that a newer owner's barrier lies before it.
 	stale bool
+}
+
+func (r logRecord) isStaleSnapshot() bool {
+	return r.stale && bytes.Contains(r.value, []byte(`"definition"`))
 }
 
 var barrierValue = lane.NewWriter().Record()
@@ -47,9 +53,7 @@ func (l *laneLog) append(value []byte) (offset int64) {
 // forgetTrim has the log begin where an older segment does. The worst place is a snapshot that has not counted.
 func (l *laneLog) forgetTrim(c *chance) {
 	c.reach(trimForgotten)
-	stale := slices.IndexFunc(l.records[:l.start], func(r logRecord) bool {
-		return r.stale && bytes.Contains(r.value, []byte(`"definition"`))
-	})
+	stale := slices.IndexFunc(l.records[:l.start], logRecord.isStaleSnapshot)
 	l.start = c.Int64N(l.start)
 	if stale >= 0 {
 		c.reach(logBeganAtStaleSnapshot)

@@ -150,6 +150,13 @@ func (m *members) produce(count int) {
 	}
 }
 
+// truncate has an unclean election in a partition of the input, which may grow again before any owner sees that.
+func (m *members) truncate(partition int32) {
+	c, in := m.chance, m.kafka.input
+	in.elect(partition, 1+c.IntN(8))
+	m.produce(min(pick(c, 0, 3, 12), in.beforeFinale()))
+}
+
 // tellTime does what each member does once a second.
 func (m *members) tellTime() {
 	positions := maps.Clone(m.kafka.offsets)
@@ -170,7 +177,8 @@ func (m *members) tellTime() {
 // caughtUp reports whether the group's offsets are at the input's end.
 func (m *members) caughtUp() bool {
 	for source := range m.kafka.partitions() {
-		if m.kafka.offsets[source].Next < m.kafka.input.end(source) {
+		at := m.kafka.offsets[source]
+		if at.Next < m.kafka.input.end(source) || m.kafka.input.histories[source].endOf(at.Leader) < at.Next {
 			return false
 		}
 	}

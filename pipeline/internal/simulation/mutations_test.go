@@ -15,9 +15,7 @@ var mutations = []mutation{
 		before("lane/writer.go", "return ErrLost", "continue"))},
 	{"1 a write whose earlier attempt has counted is not made again", lost, "losses,delays,crashes", 26, edits(
 		instead("lane/writer.go", "counted = true", ""))},
-	// This one alone ends in an error, with a group that cannot start. The log still holds the snapshot that it was trimmed
-	// to, which replaces all that a stale one has said, so the wrong state never reaches a destination.
-	{"1 the first snapshot of a trimmed log must count too", failed, takeovers + "expiry,trims", 45, edits(
+	{"1 the first snapshot of a trimmed log must count too", repeated, "cut-log,expiry,rivals,pauses,delays,backfill", 0, edits(
 		declare("lane/record.go", "type assembler struct {", "trusting bool"),
 		before("lane/replay.go", "c, err := l.commits.read(record)", "l.commits.trusting = len(l.committed.Snapshots) == 0"),
 		after("lane/record.go", "p, err := parseRecord(record.Value)", "if a.trusting { p.names = record.Offset }"))},
@@ -98,8 +96,8 @@ var mutations = []mutation{
 		instead("engine/delivery.go", "below = min(below, d.outputReached())", ""),
 		before("plan/change.go", "settled := spec.Span{From: p.Reached.Next,", "p.Sent = 0"))},
 	{"6 accounts follow the first undelivered record", stuck, takeovers + sides + "refusals", 21, edits(
-		before("engine/verdicts.go", "v.post(asker.Ask(u.Events[index], u.freed, u.To, v.delivered()), false)",
-			"v.post(asker.Ask(u.Events[index], u.freed, u.To, v.plan.Planned().Next), false); continue"))},
+		before("engine/verdicts.go", "v.post(asker.Ask(u.request(int32(index)), v.delivered()), false)",
+			"v.post(asker.Ask(u.request(int32(index)), v.plan.Planned().Next), false); continue"))},
 	{"6 the group's offsets follow the first undelivered record", lost, "lost-log,delays,losses", 5, edits(
 		after("lane/lane.go", "positions[source] = progress.Reached", "positions[source] = progress.Planned()"))},
 
@@ -161,6 +159,20 @@ var mutations = []mutation{
 
 	{"10 an offset that runs ahead is warned of", silent, "backfill,stragglers", 3, edits(
 		before("engine/outcome.go", "if repeated == 0 {", "return"))},
+
+	{"a truncated source goes on from where it has diverged", lost, "truncation", 0, edits(
+		instead("engine/truncation.go", "s.plan.book.BeginEra(number, at)",
+			"s.plan.book.BeginEra(number, max(at, min(at+1, spec.InKafka(s.plan.Reached.Next))))"))},
+	{"a lane refuses a new leader's records among those that it has decided", lost, "truncation,crashes,delays", 0, edits(
+		unless("lane/work.go", "account.Contradicts(c)"))},
+	{"every lane hears of a new leader", lost, "truncation,crashes,delays", 0, edits(
+		unless("claim/asker.go", "r.NewLeader"))},
+	{"a plan is not finished with a new leader's records", lost, "truncation,crashes,delays", 0, edits(
+		unless("engine/source.go", "replaced(st, s.verdicts.boundary)"))},
+	{"what is set aside does not hold for a new leader's records", lost, "truncation,crashes,delays,skips,duplicates", 0, edits(
+		unless("engine/verdicts.go", "v.plan.Contradicts(st.Leader, st.From)"))},
+	{"a position within a step has that step's leader", falseAlarm, "leaders,crashes,duplicates", 0, edits(
+		before("plan/change.go", "if len(p.Steps) > 0 {", "defer func(was spec.Leader) { p.Reached.Leader = was }(p.Reached.Leader)"))},
 
 	{"a tombstone resets its key", lost, "tombstones", 1, edits(
 		instead("engine/tombstones.go", "t.read[string(key)] = r.Offset + 1", "_ = key"))},

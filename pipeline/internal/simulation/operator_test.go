@@ -10,6 +10,9 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
+// maxCopies is never reached while an id has only a small value and a big one.
+const maxCopies = 3
+
 // operator chooses the owners' flags, and does what their errors say.
 type operator struct {
 	chance  *chance
@@ -21,6 +24,7 @@ type operator struct {
 func newOperator(c *chance, k *kafka, w *witness) *operator {
 	op := &operator{chance: c, kafka: k, witness: w}
 	op.flags = spec.Job{Brokers: []string{"broker"}, Group: "group", Input: inputTopic.Name, Output: topics[spec.Keep].Name}
+	op.flags.MaxCopies = maxCopies
 	op.chooseSideTopics(&op.flags, c.weather[duplicates], c.weather[deadLetters])
 	if c.weather[refusals] && !c.weather[upgrade] {
 		k.tighten()

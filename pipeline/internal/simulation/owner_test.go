@@ -146,6 +146,10 @@ func (o *owner) fail(err error) {
 	case rebuilt && (o.outdated() || o.group.rebuilding):
 		o.chance.reach(ownerMetRebuild)
 		o.end()
+	case errors.Is(err, engine.ErrIncomplete) && o.log.cut:
+		o.chance.reach(cutLogRefused)
+		o.log.refused = true
+		o.end()
 	case !lost:
 		check(fmt.Errorf("%s: %w", o.name, err))
 	case !o.superseded():
@@ -260,8 +264,13 @@ func (o *owner) serve(request engine.Request) {
 		o.release(r)
 	case engine.Ask:
 		o.tempt(150)
+		if c.strikes(truncation, 25) { // while the records are claimed, and perhaps not planned
+			c.after(c.upTo(30*ms), func() { o.group.truncate(r.Source) })
+			o.tempt(1)
+		}
 		o.group.post(r.Lane, r.Encode(d.Incarnation))
 	case engine.Tell:
+		c.reachIf(r.Contradicted, claimContradicted)
 		o.group.post(d.Home(r.Source), r.Encode(d.Incarnation))
 	case engine.Open:
 		c.after(c.latency(), func() {
@@ -280,6 +289,10 @@ func (o *owner) serve(request engine.Request) {
 		})
 	case engine.Send:
 		o.tempt(10)
+		if c.strikes(truncation, 15) {
+			c.after(c.upTo(30*ms), func() { o.group.truncate(r.Parcel.Source) })
+			o.tempt(2)
+		}
 		o.later(c.latency(), func() { o.send(r) })
 	case engine.Look:
 		o.tempt(30)
@@ -332,7 +345,7 @@ func (o *owner) commitOffsets(positions map[int32]spec.Position) {
 	c := o.chance
 	o.later(c.upTo(100*ms), func() {
 		for source := o.index; !o.evicted && source < o.kafka.partitions(); source += o.rules.Definition.Lanes {
-			o.kafka.offsets[source] = positions[source]
+			o.kafka.offsets[source] = positions[source].InKafka()
 		}
 	})
 }

@@ -15,6 +15,7 @@ type reader struct {
 	request engine.Read
 	decoder *decode.Decoder // nil once the attempt has met a fault
 	next    int64
+	leader  spec.Leader // of the batch before next
 	// room is how many more stretches the engine may hold. A reading that gets none back stalls, as a member's does.
 	room int
 	busy bool
@@ -28,7 +29,7 @@ func (o *owner) read(request engine.Read) {
 		r = &reader{room: pick(o.chance, 2, 5, 20)}
 		o.readers[request.Number] = r
 	}
-	r.request, r.next, r.pace = request, request.From, 5*ms
+	r.request, r.next, r.leader, r.pace = request, request.From.Next, request.From.Leader, 5*ms
 	if o.chance.strikes(delays, 3) {
 		r.pace = 300 * ms
 	}
@@ -43,9 +44,20 @@ func (o *owner) fetch(source int32) {
 	}
 	r.busy = true
 	o.later(c.upTo(r.pace), func() {
-		span := spec.Span{From: r.next, To: min(r.next+1+c.Int64N(8), o.kafka.input.end(source))}
-		if span.From < r.request.Boundary {
-			span.To = min(span.To, r.request.Boundary)
+		history := &o.kafka.input.histories[source]
+		mark := spec.Position{Next: r.next, Leader: r.leader}
+		if r.next == history.end && r.next < r.request.Boundary.Next { // a member checks the plan's end only now and then
+			mark = r.request.Boundary
+		}
+		if end := history.endOf(mark.Leader); end < mark.Next && r.decoder != nil {
+			r.busy, r.decoder = false, nil
+			o.step(engine.Truncated{Source: source, Attempt: r.request.Attempt, At: end})
+			return
+		}
+		leader := history.leaderAt(r.next)
+		span := spec.Span{From: r.next, To: min(r.next+1+c.Int64N(8), history.endOf(leader))}
+		if span.From < r.request.Boundary.Next {
+			span.To = min(span.To, r.request.Boundary.Next)
 		}
 		if span.Empty() || r.room == 0 || r.decoder == nil {
 			r.busy = false
@@ -54,11 +66,12 @@ func (o *owner) fetch(source int32) {
 		st := r.decoder.Unpack(span, o.kafka.input.fetch(source, span))
 		r.decoder.Sort(st, &o.limits, c.wall().UnixMilli())
 		st.Times = multiplied(st.Times)
+		st.Leader, r.leader = leader, leader
 		r.next, r.room = st.To, r.room-1
 		if st.Fault != nil {
 			r.decoder = nil
 		}
-		c.reachIf(span.From < r.request.Boundary, planResumed)
+		c.reachIf(span.From < r.request.Boundary.Next, planResumed)
 		decoded := engine.Decoded{Source: source, Attempt: r.request.Attempt, Stretch: st}
 		o.later(c.latency(), func() {
 			r.busy = false

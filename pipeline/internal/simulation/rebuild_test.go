@@ -42,6 +42,29 @@ func (r *rebuilder) schedule() {
 	if c.weather[rebuilds] && c.oneIn(2) {
 		c.after(c.upTo(storm), r.begin)
 	}
+	if c.weather[cutLog] {
+		c.every(100*ms, r.cutLogs)
+	}
+}
+
+// cutLogs deletes a log's records up to the worst place, a snapshot that has not counted, and the lane's disks with them.
+// The operator rebuilds once an owner has refused such a log.
+func (r *rebuilder) cutLogs() {
+	m := r.group
+	for index, log := range r.kafka.logs {
+		if log.refused {
+			r.begin()
+			return
+		}
+		stale := slices.IndexFunc(log.records[log.start:], logRecord.isStaleSnapshot)
+		if stale < 0 || log.cut || r.mirrored != nil || !r.chance.stormy {
+			continue
+		}
+		log.start, log.cut = log.start+int64(stale), true
+		r.chance.logf("the log of lane %d is cut at %d", index, log.start)
+		m.killAll()
+		m.spareDisks[index] = nil
+	}
 }
 
 func (r *rebuilder) begin() {
@@ -53,7 +76,7 @@ func (r *rebuilder) begin() {
 	r.wanted = *m.definition
 	r.wanted.ID, r.wanted.Lanes = []string{"header:" + idHeader}, 1+c.Int32N(mostLanes)
 	r.repair = c.weather[repair] && (!slices.Equal(r.wanted.ID, m.definition.ID) || c.oneIn(2))
-	if c.weather[lostLog] && r.mirrored == nil {
+	if c.weather.hasAny(lostLog, cutLog) && r.mirrored == nil {
 		r.loseLog()
 	} else {
 		r.stopGroup()
@@ -132,7 +155,7 @@ func (r *rebuilder) conclude(err error) {
 		r.adoptDefinition()
 		m.rebuilding, m.halted = false, false
 		m.staff()
-	case errors.Is(err, errKilled), errors.Is(err, lane.ErrLost):
+	case errors.Is(err, errKilled), errors.Is(err, lane.ErrLost), errors.Is(err, plan.ErrOvertaken):
 		r.retry()
 	default:
 		check(err)

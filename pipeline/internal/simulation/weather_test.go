@@ -26,6 +26,7 @@ const (
 	trims          trait = "trims" // which Kafka may forget
 	bulk           trait = "bulk"  // input batches are big enough to be sent on as they are
 	longCommits    trait = "long-commits"
+	overuse        trait = "overuse" // all values differ, and an id may be dropped only a few times
 )
 
 // Faults.
@@ -50,6 +51,9 @@ const (
 	rebuilds   trait = "rebuilds"
 	repair     trait = "repair"
 	lostLog    trait = "lost-log"
+	cutLog     trait = "cut-log"    // someone deletes the start of a lane's log
+	leaders    trait = "leaders"    // the input's change, and nothing is lost
+	truncation trait = "truncation" // the input's new leaders lack its tail
 )
 
 // odds gives each trait's share of the histories, in percent.
@@ -61,12 +65,13 @@ var odds = []struct {
 	{partitionScope, 35, false}, {fewIDs, 20, false},
 	{expiry, 50, false}, {disorder, 25, false}, {tombstones, 50, false},
 	{backfill, 40, false}, {duplicates, 60, false}, {deadLetters, 70, false}, {sequenceWrap, 20, false},
-	{lastEpoch, 15, false}, {trims, 60, false}, {bulk, 3, false}, {longCommits, 2, false},
+	{lastEpoch, 15, false}, {trims, 60, false}, {bulk, 3, false}, {longCommits, 2, false}, {overuse, 10, false},
 	{crashes, 60, true}, {pauses, 50, true}, {rivals, 50, true}, {restarts, 30, true},
 	{rebalances, 40, true}, {losses, 60, true},
 	{delays, 60, true}, {stragglers, 20, true}, {elections, 40, true}, {erasure, 15, true}, {foreigners, 15, true},
 	{compaction, 60, true}, {strays, 20, true}, {refusals, 40, true}, {skips, 30, true}, {mixedFlags, 15, true},
 	{upgrade, 15, true}, {rebuilds, 20, true}, {repair, 8, true}, {lostLog, 5, true},
+	{cutLog, 10, true}, {leaders, 50, true}, {truncation, 20, true},
 }
 
 // weather is the traits of one history.
@@ -101,6 +106,8 @@ var favourites = []string{
 	"only,lost-log,tombstones,delays,duplicates",
 	"only,backfill,stragglers,strays,restarts,delays",
 	"only,refusals,delays,dead-letters,few-ids",
+	"only,cut-log,expiry,rivals,pauses,delays",
+	"only,truncation,crashes,delays,duplicates,tombstones",
 }
 
 func drawWeather(random *rand.Rand, forced weather) weather {
@@ -115,6 +122,9 @@ func drawWeather(random *rand.Rand, forced weather) weather {
 	drawn[compaction] = drawn[compaction] && drawn[partitionScope]
 	drawn[repair] = drawn[repair] && !drawn[compaction]
 	drawn[lostLog] = drawn[lostLog] && !drawn[repair] // or the repair would be lost with it
+	drawn[cutLog] = drawn[cutLog] && !drawn.hasAny(repair, lostLog, upgrade, rebuilds)
+	// The checker follows those by offsets, which a truncation makes ambiguous.
+	drawn[truncation] = drawn[truncation] && !drawn.hasAny(repair, lostLog, cutLog, upgrade)
 	return drawn
 }
 

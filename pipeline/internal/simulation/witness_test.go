@@ -116,14 +116,16 @@ func (w *witness) readAgainAfterLoss(r *record) bool {
 func (w *witness) rebuiltBetween(passed, undelivered *record) bool {
 	return slices.ContainsFunc(w.rebuilds, func(b rebuilding) bool {
 		next := func(source int32) int64 { return max(b.definition.Start[source], b.definition.RepairUntil(source)) }
-		return passed.Offset < next(passed.Partition) && undelivered.written <= b.began &&
-			undelivered.Offset >= b.definition.Start[undelivered.Partition]
+		// The offset of a record that the input has lost says nothing of its place.
+		wasPassed := passed.at < next(passed.Partition) || (passed.truncated && passed.written <= b.began)
+		wasAhead := undelivered.at >= b.definition.Start[undelivered.Partition] || undelivered.truncated
+		return wasPassed && wasAhead && undelivered.written <= b.began
 	})
 }
 
 func (w *witness) skipped(r *record) bool {
 	return slices.ContainsFunc(w.skips, func(s spec.Skip) bool {
-		return s.Partition == r.Partition && s.From <= r.Offset && r.Offset <= s.To
+		return s.Partition == r.Partition && s.From <= r.at && r.at <= s.To
 	})
 }
 
@@ -143,6 +145,12 @@ func (w *witness) hear(text string, notice []slog.Attr, fromZombie bool) {
 		note(w.unsure)
 	case has("unexpected"):
 		note(w.unexpected)
+	case has("diverged_at"):
+		c.reach(inputTruncated)
+		w.amended[int32(attrs["partition"].Int64())] = c.now
+		if !fromZombie && !c.weather[truncation] {
+			w.accuse(falseAlarm, "the input is said to be truncated at %v", attrs["diverged_at"])
+		}
 	case has("offsets"):
 		c.reach(idFreedAcrossLanes)
 		w.freed = append(w.freed, attrs["offsets"].String())
@@ -157,8 +165,9 @@ func (w *witness) hear(text string, notice []slog.Attr, fromZombie bool) {
 		c.reachIf(strings.Contains(cause, "refuses"), amendedForRefusal)
 		c.reachIf(strings.Contains(cause, "sequence"), amendedForSequence)
 		c.reachIf(strings.Contains(cause, "left the input"), amendedForMissing)
+		c.reachIf(strings.Contains(cause, "truncated"), amendedForTruncation)
 		c.reachIf(strings.Contains(cause, "does not write"), amendedForFlags)
-		if !fromZombie && !c.weather.hasAny(refusals, skips, compaction, mixedFlags, stragglers, erasure, elections) {
+		if !fromZombie && !c.weather.hasAny(refusals, skips, compaction, mixedFlags, stragglers, erasure, elections, truncation) {
 			w.accuse(falseAlarm, "a plan is amended because %s", cause)
 		}
 	}
@@ -169,6 +178,6 @@ func (w *witness) warnedOfFreeing(r *record) bool {
 	return slices.ContainsFunc(w.freed, func(text string) bool {
 		var s spec.Skip
 		_, _ = fmt.Sscanf(text, "%d:%d-%d", &s.Partition, &s.From, &s.To) // a single offset has no end
-		return s.Partition == r.Partition && s.From <= r.Offset && r.Offset <= max(s.From, s.To)
+		return s.Partition == r.Partition && s.From <= r.at && r.at <= max(s.From, s.To)
 	})
 }

@@ -4,10 +4,10 @@ import "github.com/kdedup/kdedup/dedup"
 
 // Counts tallies input records. The public type of the same name, which has the same fields, explains them.
 type Counts struct {
-	Read, Kept, Dropped, DeadLettered, Skipped int64
-	NoID, Late, Untimed, Tombstones, Repaired  int64
-	Unsure, Unexpected, OverusedIDs            int64
-	NoIDBy                                     [dedup.NoIDReasons]int64
+	Read, Kept, Dropped, DeadLettered, Skipped   int64
+	NoID, Late, Untimed, Tombstones, Repaired    int64
+	Unsure, Unexpected, OverusedIDs, Truncations int64
+	NoIDBy                                       [dedup.NoIDReasons]int64
 }
 
 // CountNoID counts a record with no id.
@@ -31,6 +31,7 @@ func (c *Counts) Add(more *Counts) {
 	c.Unsure += more.Unsure
 	c.Unexpected += more.Unexpected
 	c.OverusedIDs += more.OverusedIDs
+	c.Truncations += more.Truncations
 	for reason, count := range more.NoIDBy {
 		c.NoIDBy[reason] += count
 	}

@@ -94,12 +94,14 @@ func Adopted(partition int32, offset int64) dedup.Origin {
 	return dedup.Origin{Partition: partition, Offset: adoptedBase + offset}
 }
 
-// Delivered is the inverse of Adopted. It returns an origin in the input as it is, and false.
+// Delivered is the inverse of Adopted. It returns an origin in the input as Kafka has it, and false.
 func Delivered(origin dedup.Origin) (_ dedup.Origin, adopted bool) {
-	if adopted = origin.Offset < 0; adopted {
+	if origin.Offset < 0 {
 		origin.Offset -= adoptedBase
+		return origin, true
 	}
-	return origin, adopted
+	origin.Offset = InKafka(origin.Offset)
+	return origin, false
 }
 
 // Place spells an origin as PARTITION:OFFSET, with "output:" in front if a rebuild found the record there.

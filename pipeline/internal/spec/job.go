@@ -122,6 +122,7 @@ func (j *Job) Stopped(source int32, offset int64, cause error) error {
 
 // Refused is the error for a record that a destination does not take.
 func (j *Job) Refused(topic string, source int32, offset int64, cause error) error {
+	offset = InKafka(offset)
 	hint := "or pass --dead-letter TOPIC to set such records aside; "
 	if topic != j.Output {
 		hint = ""

@@ -91,17 +91,8 @@ type Position struct {
 	// Latest is the highest time so far, but for strays that the source has left behind.
 	Latest int64 `json:"latest"`
 	Evidence
-	// LeaderEpoch is that of the last batch that was read, or 0 if that is unknown.
-	LeaderEpoch int32 `json:"leader_epoch,omitempty"`
-}
-
-// String leaves out evidence that is unknown.
-func (p Position) String() string {
-	text := fmt.Sprint(p.Next, p.Clock, p.Latest, p.LeaderEpoch)
-	if p.Evidence != (Evidence{}) {
-		text += fmt.Sprintf(" %+v", p.Evidence)
-	}
-	return "{" + text + "}"
+	// Leader is that of the last batch that was read.
+	Leader Leader `json:"leader,omitempty"`
 }
 
 // Evidence is what a source's records have shown of its time, beside its clock. It is stored so that it can add up over
@@ -123,7 +114,9 @@ type Skip struct {
 }
 
 // SkipOf names a span of a source.
-func SkipOf(source int32, span Span) Skip { return Skip{source, span.From, span.To - 1} }
+func SkipOf(source int32, span Span) Skip {
+	return Skip{source, InKafka(span.From), InKafka(span.To - 1)}
+}
 
 func (s Skip) String() string {
 	if s.From == s.To {

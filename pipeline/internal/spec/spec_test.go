@@ -78,12 +78,12 @@ func TestLanesOfIDsNeverChange(t *testing.T) {
 }
 
 func TestAdoptedRecordsComeBeforeAllInput(t *testing.T) {
-	for _, offset := range []int64{0, 1, 1 << 60} {
+	for _, offset := range []int64{0, 1, InEra(1, 0) - 1} {
 		at, origin := dedup.Origin{Partition: 3, Offset: offset}, Adopted(3, offset)
 		if got, adopted := Delivered(origin); got != at || !adopted || origin.Offset >= -1 {
 			t.Errorf("%v is adopted as %v, and comes back as %v, %t", at, origin, got, adopted)
 		}
-		if got, adopted := Delivered(at); got != at || adopted {
+		if got, adopted := Delivered(dedup.Origin{Partition: 3, Offset: InEra(LastEra, offset)}); got != at || adopted {
 			t.Errorf("the input's %v comes back as %v, %t", at, got, adopted)
 		}
 	}
