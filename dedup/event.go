@@ -23,8 +23,6 @@ type Event struct {
 	// Withdrawn says that the record will not be delivered. It is no duplicate, and is not remembered.
 	// If an earlier call has kept it, that no longer counts.
 	Withdrawn bool
-	// Payload is a digest of the record's value, for a caller that compares copies. A store neither reads nor keeps it.
-	Payload uint16
 }
 
 // Verdict says whether an event is a duplicate and, if so, of which kept one.

@@ -41,12 +41,12 @@ type beginning struct {
 type journal struct {
 	entries [][]byte
 	coder   exact.Coder
-	usual   int // how long an entry is likely to get, going by the one before
+	usual   int // how long an entry is likely to get, going by those before
 }
 
 func (j *journal) take() (entries [][]byte) {
 	if entries, j.entries = j.entries, nil; len(entries) > 0 {
-		j.usual = len(entries[0])
+		j.usual = max(len(entries[0]), j.usual-j.usual/8)
 	}
 	return entries
 }
@@ -55,7 +55,7 @@ func (j *journal) add(e *exact.Entry) {
 	const longestEntry = 64 + MaxIDLen
 	last := len(j.entries) - 1
 	if last < 0 || len(j.entries[last]) > MaxJournalEntry-longestEntry {
-		entry := append(make([]byte, 0, min(j.usual+j.usual/2+longestEntry, MaxJournalEntry)), journalIDs)
+		entry := append(make([]byte, 0, min(j.usual+j.usual/8+longestEntry, MaxJournalEntry)), journalIDs)
 		j.entries, j.coder = append(j.entries, entry), exact.Coder{}
 		last++
 	}

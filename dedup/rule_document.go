@@ -13,7 +13,8 @@ import (
 
 // document is a record's value, which is validated once a part needs it.
 type document struct {
-	reader *Reader // if nil, the value can only be JSON
+	reader *Reader          // if nil, the value can only be JSON
+	shapes *jsonpath.Shapes // may be nil
 
 	opened bool
 	fault  NoID
@@ -57,7 +58,7 @@ func (d *document) open(r *Record) {
 
 func (d *document) openJSON(text []byte) {
 	var err error
-	switch d.data, err = jsonpath.Validate(bytes.TrimPrefix(text, []byte("\ufeff"))); {
+	switch d.data, err = d.shapes.Validate(bytes.TrimPrefix(text, []byte("\ufeff"))); {
 	case err == nil:
 		d.format = fromJSON
 	case errors.Is(err, jsonpath.ErrTooDeep):

@@ -1,6 +1,9 @@
 package dedup
 
-import "github.com/kdedup/kdedup/dedup/internal/field"
+import (
+	"github.com/kdedup/kdedup/dedup/internal/field"
+	"github.com/kdedup/kdedup/dedup/internal/jsonpath"
+)
 
 // SchemaRule is a [Rule] that may also have avro: and proto: parts. Reading those can fail,
 // so it is applied by a [Reader]. It is safe for concurrent use.
@@ -30,11 +33,12 @@ func (r *SchemaRule) Parts() []string { return r.rule.Parts() }
 // Meanings is [Rule.Meanings].
 func (r *SchemaRule) Meanings(parts []string) ([]ID, error) { return r.rule.Meanings(parts) }
 
-// Reader applies a [SchemaRule], with no allocation. It is for one goroutine. Its errors are of type [SchemaError].
+// Reader applies a rule, with no allocation but for the first records of each shape. It is for one goroutine. Its errors are of type [SchemaError].
 type Reader struct {
 	rule    *Rule
 	schemas Schemas
 	scratch field.Scratch
+	shapes  jsonpath.Shapes
 }
 
 // NewReader returns a reader. schemas may be nil if the rule needs none.
@@ -42,12 +46,15 @@ func (r *SchemaRule) NewReader(schemas Schemas) *Reader {
 	return &Reader{rule: &r.rule, schemas: schemas}
 }
 
+// NewReader returns a reader that never fails. Over many records of JSON it is faster than [Rule.AppendID].
+func (rule *Rule) NewReader() *Reader { return &Reader{rule: rule} }
+
 // document returns one that has not been opened. A rule with no use for schemas never waits for one.
 func (r *Reader) document() document {
 	if !r.rule.needsSchemas {
-		return document{}
+		return document{shapes: &r.shapes}
 	}
-	return document{reader: r}
+	return document{reader: r, shapes: &r.shapes}
 }
 
 // AppendID is [Rule.AppendID]. With an error, the reason says nothing.

@@ -66,13 +66,14 @@ func (c *chunk) identify(rule *dedup.Rule) {
 
 func (c *chunk) findIDs(rule *dedup.Rule) {
 	c.lines, c.ids = c.lines[:0], c.ids[:0]
-	end := 0
+	reader, record, end := rule.NewReader(), new(dedup.Record), 0
 	for text := range bytes.Lines(c.data) {
 		end += len(text)
 		l := line{end: int32(end), blank: isBlank(text)}
 		if !l.blank {
 			start := len(c.ids)
-			c.ids, l.noID = rule.AppendID(c.ids, &dedup.Record{Value: withoutEnding(text)})
+			record.Value = withoutEnding(text)
+			c.ids, l.noID, _ = reader.AppendID(c.ids, record) // which fails only for a schema
 			l.idLen = uint8(len(c.ids) - start)
 		}
 		c.lines = append(c.lines, l)

@@ -25,8 +25,7 @@ func memberKinds() []kind {
 		{name: "pause-all-past-lease", reach: everything, strike: pauseAllPastLease},
 		{name: "joins-and-leaves", reach: everything, strike: joinsAndLeaves},
 		{name: "clock-ahead", build: skewedClock, slow: true, strike: func(f *fault) { skewClock(f, 10*24*time.Hour) }},
-		// Any further, and the records would be over an hour ahead, which the contract counts as late.
-		{name: "clock-behind", build: skewedClock, slow: true, strike: func(f *fault) { skewClock(f, -50*time.Minute) }},
+		{name: "clock-behind", build: skewedClock, slow: true, strike: func(f *fault) { skewClock(f, -3*time.Hour) }},
 	}
 	for _, file := range []string{"filter", "store"} {
 		for _, at := range []string{"begun", "created", "synced", "renamed"} {

@@ -1,6 +1,6 @@
 // Package jsonpath finds a member of a JSON document and gives it a form that can be compared.
 //
-// A library validates the document once; everything after that only steps over text known to be
+// A library validates the document once, unless [Shapes] knows its like. Everything after that only steps over text known to be
 // valid. Nothing is decoded lossily: numbers stay as written, bytes that are not UTF-8 stay as
 // they are, and a lone surrogate stays an escape.
 package jsonpath

@@ -95,8 +95,10 @@ func FitsAlone(body []byte, codec Codec, limit int) bool {
 func OfValues(values [][]byte, time int64, limit int) (batches []Batch) {
 	var builder Builder
 	var body []byte
+	defer func() { pool.Put(body) }()
 	for _, value := range values {
-		body = varint.Append(append(varint.Append(body[:0], -1, int64(len(value))), value...), 0) // null key, value, no headers
+		body = pool.Grow(body[:0], recordOverhead+len(value))
+		body = varint.Append(append(varint.Append(body, -1, int64(len(value))), value...), 0) // null key, value, no headers
 		if !builder.Fits(body, limit) {
 			batches = append(batches, builder.Finish(limit))
 		}

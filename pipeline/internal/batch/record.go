@@ -37,6 +37,13 @@ func KeyOf(body []byte) []byte {
 	return fields.Bytes()
 }
 
+// ValueOf returns the value in a record's Body, or nil if it is null.
+func ValueOf(body []byte) []byte {
+	fields := varint.Reader{Rest: body}
+	fields.Bytes()
+	return fields.Bytes()
+}
+
 // AppendWithHeaders appends a record's Body with more headers, given as names and values in turn.
 func AppendWithHeaders(dst, body []byte, more ...string) []byte {
 	fields := varint.Reader{Rest: body}

@@ -2,6 +2,7 @@ package claim
 
 import (
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -22,9 +23,10 @@ func NewAsker(lane, source int32, attempt, planned int64) *Asker {
 
 // Request is what a source needs of one lane for one stretch.
 type Request struct {
-	// Events must stay unchanged until they are answered.
-	Events []dedup.Event
-	Freed  spec.Spans
+	// Events and Payloads must stay unchanged until they are answered.
+	Events   []dedup.Event
+	Payloads overuse.Payloads
+	Freed    spec.Spans
 	Reign
 	// To is the stretch's end, and NewLeader says that a leader's records begin with it.
 	To        int64
@@ -40,7 +42,7 @@ func (a *Asker) Ask(r Request, delivered int64) []Claim {
 	before, events, to := len(a.open), r.Events, r.To
 	for more := r.Needed(); more; more = len(events) > 0 {
 		count := min(len(events), MaxEvents)
-		c := Claim{Question: a.next, Events: events[:count], Reign: r.Reign}
+		c := Claim{Question: a.next, Events: events[:count], Payloads: r.Payloads, Reign: r.Reign}
 		c.To, events = to, events[count:]
 		if len(events) > 0 {
 			c.To = events[0].Origin.Offset

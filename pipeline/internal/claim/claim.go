@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -35,6 +36,8 @@ type Claim struct {
 	Reign
 	// Events are all that belong to the lane in the span, in order.
 	Events []dedup.Event
+	// Payloads has the events' digests.
+	Payloads overuse.Payloads
 	// Freed holds the span's records that will not reach the output, and so must not use up their ids.
 	Freed spec.Spans
 }

@@ -49,7 +49,7 @@ func (c Claim) Encode(incarnation int64) []byte {
 	out := varint.Append(c.encode(kind, incarnation, 26*len(c.Events)), c.From-c.Delivered, int64(c.Leader), c.From-c.Since)
 	out = varint.Append(AppendSpans(out, c.From, c.Freed), int64(payloadBytes*len(c.Events)))
 	for i := range c.Events {
-		out = binary.LittleEndian.AppendUint16(out, c.Events[i].Payload)
+		out = binary.LittleEndian.AppendUint16(out, c.Payloads.Digest(c.Events[i].Origin.Offset))
 	}
 	return dedup.AppendEvents(out, c.Events)
 }
@@ -107,16 +107,26 @@ func (c *Claim) read(r *varint.Reader, scratch []dedup.Event) (sound bool) {
 	if err != nil || len(payloads) != payloadBytes*len(c.Events) {
 		return false
 	}
+	c.Payloads = sentPayloads{c.Events, payloads}
 	from := c.From
-	for i := range c.Events {
-		e := &c.Events[i]
-		e.Payload = binary.LittleEndian.Uint16(payloads[payloadBytes*i:])
+	for _, e := range c.Events {
 		if e.Withdrawn || e.Origin.Partition != c.Source || e.Origin.Offset < from || e.Origin.Offset >= c.To {
 			return false
 		}
 		from = e.Origin.Offset + 1
 	}
 	return true
+}
+
+// sentPayloads are those of a claim from another member.
+type sentPayloads struct {
+	events  []dedup.Event
+	digests []byte
+}
+
+func (p sentPayloads) Digest(offset int64) uint16 {
+	index, _ := findEvent(p.events, offset)
+	return binary.LittleEndian.Uint16(p.digests[payloadBytes*index:])
 }
 
 // AppendSpans appends a set of offsets, none of which lies below from.

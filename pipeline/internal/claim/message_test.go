@@ -15,7 +15,6 @@ import (
 func event(id string, offset int64) dedup.Event {
 	return dedup.Event{
 		ID: dedup.AppendID(nil, []byte(id)), Time: 1000 + offset, Origin: dedup.Origin{Partition: 3, Offset: offset},
-		Payload: uint16(offset),
 	}
 }
 
@@ -23,9 +22,13 @@ func span(from, to int64) spec.Span { return spec.Span{From: from, To: to} }
 
 var (
 	sampleQuestion = Question{Lane: 1, Source: 3, Attempt: 2, Span: span(10, 40)}
-	sampleClaim    = Claim{Question: sampleQuestion, Delivered: 7, Reign: Reign{Leader: 5, Since: 8}, Events: []dedup.Event{event("x", 10), event("yy", 31)}}
-	sampleFirst    = Claim{Question: sampleQuestion, First: true, Delivered: 10, Freed: spec.Spans{span(12, 14), span(39, 40)}}
-	sampleAnswer   = Answer{Question: sampleQuestion, LateBefore: 900, Drops: []Drop{{31, dedup.Origin{Partition: 2, Offset: 55}}}}
+	sampleEvents   = []dedup.Event{event("x", 10), event("yy", 31)}
+	sampleClaim    = Claim{
+		Question: sampleQuestion, Delivered: 7, Reign: Reign{Leader: 5, Since: 8},
+		Events: sampleEvents, Payloads: sentPayloads{sampleEvents, []byte{10, 0, 31, 0}},
+	}
+	sampleFirst  = Claim{Question: sampleQuestion, First: true, Delivered: 10, Payloads: sentPayloads{digests: []byte{}}, Freed: spec.Spans{span(12, 14), span(39, 40)}}
+	sampleAnswer = Answer{Question: sampleQuestion, LateBefore: 900, Drops: []Drop{{31, dedup.Origin{Partition: 2, Offset: 55}}}}
 )
 
 // Members of different releases meet during an upgrade, so the bytes are pinned.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
-	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
 
@@ -137,7 +136,6 @@ func (d *Decoder) sortEvent(st *Stretch, r *batch.Record, record *Record) error 
 		st.Counts.CountNoID(reading.NoID)
 		return nil
 	}
-	reading.Payload = overuse.Digest(r.Value)
 	owner := d.rules.Definition.Owner(d.source.Number, reading.ID)
 	st.ids, record.Lane = ids, int16(owner)
 	st.Events[owner] = append(st.Events[owner], reading.Event)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
+	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/pool"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -151,6 +152,11 @@ func (st *Stretch) Index(offset int64) int {
 // In returns the records that lie in a span.
 func (st *Stretch) In(span spec.Span) []Record {
 	return st.Records[st.Index(span.From):st.Index(span.To)]
+}
+
+// Digest is for [overuse.Payloads]. It reads only what the stretch's owner never changes.
+func (st *Stretch) Digest(offset int64) uint16 {
+	return overuse.Digest(batch.ValueOf(st.At(offset).Body))
 }
 
 // At returns the record with an offset, or nil.

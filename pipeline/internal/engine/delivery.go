@@ -236,7 +236,7 @@ func (d *delivery) advance() {
 		h := d.held[0]
 		d.held[0] = nil
 		d.held, d.heldBytes = d.held[1:], d.heldBytes-h.size
-		d.count(h, func(int64) bool { return true })
+		d.count(h.Counts, h.Records)
 		h.done = true
 		h.release(d.step, d.plan.source)
 	}
@@ -281,19 +281,12 @@ func (d *delivery) note(s *stream, n plan.Note) {
 	s.pending, s.refreshed = s.pending-n.Count, d.step.now
 }
 
-// count tallies those records of a stretch that are finished.
-func (d *delivery) count(h *held, finished func(offset int64) bool) {
-	var c spec.Counts
-	if finished(h.To - 1) {
-		c = h.Counts
-	}
+// count adds the fates of some finished records to what else is known of them.
+func (d *delivery) count(c spec.Counts, records []decode.Record) {
 	var fates [spec.Done + 1]int64
 	repairUntil := d.config.Definition.RepairUntil(d.plan.source)
-	for i := range h.Records {
-		r := &h.Records[i]
-		if !finished(r.Offset) {
-			continue
-		}
+	for i := range records {
+		r := &records[i]
 		fates[r.Fate]++
 		if r.Offset < repairUntil && r.Fate == spec.Keep {
 			c.Repaired++
@@ -307,8 +300,13 @@ func (d *delivery) count(h *held, finished func(offset int64) bool) {
 // abandon gives back the stretches of a plan that has been amended.
 func (d *delivery) abandon() {
 	done := plan.Offsets(d.plan.Aside, func(r *plan.Run) bool { return r.Fate == spec.Done })
+	finished := func(offset int64) bool { return offset < d.plan.Reached.Next || done.Has(offset) }
 	for _, h := range d.held {
-		d.count(h, func(offset int64) bool { return offset < d.plan.Reached.Next || done.Has(offset) })
+		var decoded spec.Counts
+		if finished(h.To - 1) {
+			decoded = h.Counts
+		}
+		d.count(decoded, slices.DeleteFunc(slices.Clone(h.Records), func(r decode.Record) bool { return !finished(r.Offset) }))
 		h.released = true
 		d.step.ask(Release{Source: d.plan.source, Stretch: h.Stretch})
 	}

@@ -125,7 +125,7 @@ func (v *verdicts) followLeader(u *unplanned) {
 
 // request is what a stretch needs of a lane.
 func (u *unplanned) request(lane int32) claim.Request {
-	return claim.Request{Events: u.Events[lane], Freed: u.freed, Reign: u.reign, To: u.To, NewLeader: u.newLeader}
+	return claim.Request{Events: u.Events[lane], Payloads: u.Stretch, Freed: u.freed, Reign: u.reign, To: u.To, NewLeader: u.newLeader}
 }
 
 // truncate takes no more stretches. Any that are queued are planned first.
@@ -250,7 +250,9 @@ func (v *verdicts) askOwnLane(u *unplanned) (claim.Answer, error) {
 		return claim.Answer{}, nil
 	}
 	question := claim.Question{Lane: v.config.Lane, Source: v.plan.source, Attempt: v.attempt, Span: u.Span}
-	own := claim.Claim{Question: question, First: true, Delivered: v.delivered(), Events: r.Events, Freed: r.Freed, Reign: r.Reign}
+	own := claim.Claim{
+		Question: question, First: true, Delivered: v.delivered(), Events: r.Events, Payloads: r.Payloads, Freed: r.Freed, Reign: r.Reign,
+	}
 	answer, err := decide(v.config, v.step, v.commits, own)
 	if answer == nil {
 		return claim.Answer{}, cmp.Or(err, errors.New("a lane's account of its own source is ahead of that source"))

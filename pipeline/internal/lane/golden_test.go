@@ -114,13 +114,17 @@ func (r *rig) wantEverythingPlanned(latest int64) {
 	}
 }
 
+type offsetPayloads struct{}
+
+func (offsetPayloads) Digest(offset int64) uint16 { return uint16(offset) }
+
 // overuse has source 3 send an id that the lane holds three times, with different payloads and a limit of two.
 func (r *rig) overuse(id string) {
 	r.Copies().Begin(overuse.Policy{Limit: 2, Window: definition.Window, RepairUntil: definition.RepairUntil})
 	c := claimOf(0, 5000, strings.Repeat(id+" ", 3))
-	c.Source, c.Leader = 3, 4
+	c.Source, c.Leader, c.Payloads = 3, 4, offsetPayloads{}
 	for i := range c.Events {
-		c.Events[i].Origin.Partition, c.Events[i].Payload = c.Source, uint16(i)
+		c.Events[i].Origin.Partition = c.Source
 	}
 	r.ask(c)
 }

@@ -53,14 +53,15 @@ func (l *Lane) Copies() *overuse.Counter {
 // reviewed is a store whose verdicts are reviewed.
 type reviewed struct {
 	*dedup.Store
-	copies *overuse.Counter
+	copies   *overuse.Counter
+	payloads overuse.Payloads
 }
 
 func (r reviewed) Decide(events []dedup.Event, verdicts []dedup.Verdict) error {
 	if err := r.Store.Decide(events, verdicts); err != nil {
 		return err
 	}
-	r.copies.Review(events, verdicts)
+	r.copies.Review(events, verdicts, r.payloads)
 	return nil
 }
 
@@ -81,7 +82,7 @@ func (l *Lane) Decide(c claim.Claim) (answer *claim.Answer, decision claim.Decis
 			was = logged{floor: account.Floor, undecided: account.Undecided, changed: account.Undecided, reign: account.LastReign()}
 		}
 		w.verdicts = slices.Grow(w.verdicts[:0], len(c.Events))[:len(c.Events)]
-		decision, err = account.Decide(c, reviewed{l.store, w.copies}, w.verdicts)
+		decision, err = account.Decide(c, reviewed{l.store, w.copies, c.Payloads}, w.verdicts)
 		if err != nil {
 			return err
 		}

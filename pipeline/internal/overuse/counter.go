@@ -73,27 +73,31 @@ func (c *Counter) Begin(policy Policy) {
 }
 
 // Review counts the drops among a store's verdicts, and gives each event of an overused id the verdict [NoOriginal].
-func (c *Counter) Review(events []dedup.Event, verdicts []dedup.Verdict) {
+func (c *Counter) Review(events []dedup.Event, verdicts []dedup.Verdict, payloads Payloads) {
 	if c.policy.Limit == 0 {
 		return
 	}
 	for i := range events {
 		if verdicts[i].Duplicate || c.overused > 0 {
-			c.review(&events[i], &verdicts[i])
+			c.review(&events[i], &verdicts[i], payloads)
 		}
 	}
 }
 
-func (c *Counter) review(e *dedup.Event, verdict *dedup.Verdict) {
+func (c *Counter) review(e *dedup.Event, verdict *dedup.Verdict, payloads Payloads) {
 	t := c.tallies[string(e.ID)]
-	switch {
-	case t != nil && t.Overused:
+	if t != nil && t.Overused {
 		c.free(t, e.Origin, verdict)
-	case !verdict.Duplicate:
+		return
+	}
+	if !verdict.Duplicate {
+		return
+	}
+	switch payload := payloads.Digest(e.Origin.Offset); {
 	case t == nil || !c.policy.joins(t.Time, e.Time):
-		c.sift(e, verdict.Original)
-	case !slices.Contains(t.Recent, e.Payload):
-		c.count(t, e)
+		c.sift(e, verdict.Original, payload)
+	case !slices.Contains(t.Recent, payload):
+		c.count(t, e.Time, payload)
 	}
 }
 
@@ -113,11 +117,11 @@ func (c *Counter) free(t *Tally, at dedup.Origin, verdict *dedup.Verdict) {
 }
 
 // sift begins a tally at an id's second drop, if that differs from the first.
-func (c *Counter) sift(e *dedup.Event, original dedup.Origin) {
+func (c *Counter) sift(e *dedup.Event, original dedup.Origin, payload uint16) {
 	if c.sieve == nil {
 		c.sieve = new(sieve)
 	}
-	earlier, differs := c.sieve.differs(e, original)
+	earlier, differs := c.sieve.differs(e.Origin, original, payload)
 	if !differs {
 		return
 	}
@@ -126,21 +130,21 @@ func (c *Counter) sift(e *dedup.Event, original dedup.Origin) {
 	}
 	t := &Tally{ID: slices.Clone(e.ID), Count: 1, Time: e.Time, First: original, Recent: []uint16{earlier}}
 	c.tallies[string(e.ID)] = t
-	c.count(t, e)
+	c.count(t, e.Time, payload)
 }
 
-func (c *Counter) count(t *Tally, e *dedup.Event) {
+func (c *Counter) count(t *Tally, time int64, payload uint16) {
 	if len(t.Recent) >= variants {
 		t.Recent = slices.Delete(t.Recent, 0, 1)
 	}
-	t.Recent = append(t.Recent, e.Payload)
+	t.Recent = append(t.Recent, payload)
 	t.Count++
 	c.changed[string(t.ID)] = true
 	c.post(t)
 
 	count, overused := t.Count, false
 	if board := c.policy.Board; board != nil {
-		count, overused = board.sum(t.ID, e.Time, &c.policy)
+		count, overused = board.sum(t.ID, time, &c.policy)
 	}
 	if !overused && count < c.policy.Limit {
 		return

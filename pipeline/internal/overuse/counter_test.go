@@ -48,19 +48,22 @@ func (r *rig) restart() {
 	r.counter.Begin(r.policy)
 }
 
+type digests func() uint16
+
+func (next digests) Digest(int64) uint16 { return next() }
+
 // dropped decides one record.
 func (r *rig) dropped(id string, payload int) bool {
 	r.offset++
 	e := dedup.Event{
 		ID: dedup.AppendID(nil, []byte(id)), Time: r.time, Origin: dedup.Origin{Partition: r.policy.Lane, Offset: r.offset},
-		Payload: Digest(fmt.Append(nil, payload)),
 	}
 	original, seen := r.kept[id]
 	if !seen {
 		r.kept[id] = e.Origin
 	}
 	verdicts := []dedup.Verdict{{Duplicate: seen, Original: original}}
-	r.counter.Review([]dedup.Event{e}, verdicts)
+	r.counter.Review([]dedup.Event{e}, verdicts, digests(func() uint16 { return Digest(fmt.Append(nil, payload)) }))
 	return verdicts[0].Duplicate && verdicts[0].Original != NoOriginal
 }
 
@@ -139,10 +142,10 @@ func TestARareIDIsFoundAmongManyDuplicates(t *testing.T) {
 		for i := range noise { // one in a hundred is a second retry, with another payload
 			r.offset++
 			original := r.offset - int64(max(i%100-98, 0))
-			noise[i] = dedup.Event{ID: fmt.Append(nil, original), Origin: dedup.Origin{Offset: r.offset}, Payload: uint16(dice.Uint32())}
+			noise[i] = dedup.Event{ID: fmt.Append(nil, original), Origin: dedup.Origin{Offset: r.offset}}
 			verdicts[i] = dedup.Verdict{Duplicate: true, Original: dedup.Origin{Partition: 1, Offset: original}}
 		}
-		r.counter.Review(noise, verdicts)
+		r.counter.Review(noise, verdicts, digests(func() uint16 { return uint16(dice.Uint32()) }))
 		if r.dropped("unset", n) {
 			dropped++
 		}

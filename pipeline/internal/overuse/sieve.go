@@ -12,16 +12,16 @@ type sieve [1 << sieveBits]struct {
 const sieveBits = 13
 
 // differs notes a drop, and returns the payload of an earlier one for the same original, if that was another.
-func (s *sieve) differs(drop *dedup.Event, original dedup.Origin) (earlier uint16, differs bool) {
+func (s *sieve) differs(drop, original dedup.Origin, payload uint16) (earlier uint16, differs bool) {
 	hash := mix(original)
 	slot, mark := &s[hash>>(64-sieveBits)], uint32(hash>>16)|1
 	switch {
-	case slot.original == mark && slot.payload != drop.Payload:
+	case slot.original == mark && slot.payload != payload:
 		slot.original = 0
 		return slot.payload, true
 	// Only one drop in eight takes another's slot, so that an id which comes seldom is still there the next time.
-	case slot.original == 0 || mix(drop.Origin)>>61 == 0:
-		slot.original, slot.payload = mark, drop.Payload
+	case slot.original == 0 || mix(drop)>>61 == 0:
+		slot.original, slot.payload = mark, payload
 	}
 	return 0, false
 }

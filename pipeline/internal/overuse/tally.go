@@ -16,7 +16,10 @@ import (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Digest is for [dedup.Event.Payload]. Two payloads with one digest only make a count grow a little more slowly.
+// Payloads gives the [Digest] of the value at an offset. Only drops need one, so it is not worked out beforehand.
+type Payloads interface{ Digest(offset int64) uint16 }
+
+// Digest stands for a value. Two payloads with one digest only make a count grow a little more slowly.
 func Digest(value []byte) uint16 { return uint16(crc32.Checksum(value, castagnoli)) }
 
 // Tally counts the drops of one id, in one lane, whose payloads have differed.

@@ -45,7 +45,7 @@ var mutations = []mutation{
 		if !u.decided {
 			u.decided = true
 			question := claim.Question{Lane: v.config.Lane, Source: v.plan.source, Attempt: v.attempt, Span: u.Span}
-			own := claim.Claim{Question: question, First: true, Events: u.Events[v.config.Lane], Freed: u.freed}
+			own := claim.Claim{Question: question, First: true, Events: u.Events[v.config.Lane], Payloads: u.Stretch, Freed: u.freed}
 			_, _ = decide(v.config, v.step, v.commits, own)
 			v.commits.after(func() { u.counted = true })
 		}
