@@ -63,7 +63,7 @@ func TestADeadLetterDoesNotUseUpItsID(t *testing.T) {
 	// The next attempt knows that the output refuses b, and c too, which was never decided.
 	again := claimOf(0, 5000, "a - -")
 	asker := claim.NewAsker(0, 1, 1, 0)
-	if len(asker.Ask(claim.Request{Events: again.Events, Freed: again.Freed, To: 2}, 0)) != 1 || asker.Hear(*stale) || asker.Knows(2) {
+	if len(asker.Ask(claim.Request{Events: again.Events, Payloads: offsetPayloads{}, Freed: again.Freed, To: 2}, 0)) != 1 || asker.Hear(*stale) || asker.Knows(2) {
 		t.Fatal("an answer to the first attempt was taken to confirm the freeing")
 	}
 	asker.Ask(claim.Request{Freed: again.Freed, To: 3}, 0)

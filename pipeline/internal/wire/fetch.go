@@ -18,7 +18,7 @@ const (
 	partitionBytes = 1 << 20
 	longPoll       = 500 * time.Millisecond
 	// pace keeps a reader that has caught up from making a request for every record.
-	pace = 2 * time.Millisecond
+	pace = time.Millisecond
 	// starving is how long a partition with data may be passed over for its rank.
 	starving = 2 * time.Second
 )
