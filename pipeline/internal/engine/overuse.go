@@ -3,8 +3,11 @@ package engine
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 
+	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/overuse"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -56,4 +59,37 @@ func checkOverused(config *Config, step *step, counter *overuse.Counter) {
 
 func describeTally(t *overuse.Tally) []slog.Attr {
 	return []slog.Attr{slog.String("id", strings.Join(t.ID.Parts(), "\t")), slog.String("first", spec.Place(t.First))}
+}
+
+// treatOverused gives the records whose ids are overused the fate of those with no id.
+func (v *verdicts) treatOverused(u *unplanned) {
+	if len(u.overused) == 0 {
+		return
+	}
+	job := v.config.Job
+	fate, reason, err := job.NoID.Fate(dedup.NoIDOverused)
+	if err != nil {
+		first := slices.Min(u.overused)
+		u.Fault, u.end.Next = job.Stopped(v.plan.source, first, err), first
+		v.recall(u.Cut(first))
+		return
+	}
+	for _, offset := range u.overused {
+		r := u.At(offset)
+		r.Fate, r.Reason, r.Original = fate, reason, dedup.Origin{}
+		u.Counts.CountNoID(dedup.NoIDOverused)
+	}
+}
+
+// recall notes records that are judged and will not be planned, so that their ids are freed if they vanish.
+func (v *verdicts) recall(records []decode.Record) {
+	var kept spec.Spans
+	for _, r := range records {
+		if r.Fate == spec.Keep && r.Lane != decode.NoLane {
+			kept = kept.Add(spec.Span{From: r.Offset, To: r.Offset + 1})
+		}
+	}
+	for _, span := range kept {
+		v.plan.book.Recall(v.plan.source, span)
+	}
 }

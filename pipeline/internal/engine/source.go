@@ -156,7 +156,7 @@ func (s *source) read() error {
 	s.fault = s.checkDeadLetters(letters, skipped, boundary.Next)
 	if s.fault != nil {
 		s.stop()
-		return nil
+		return nil //nolint:nilerr // the fault stops this source, and the lane's others still finish their plans
 	}
 	s.verdicts = newVerdicts(s.config, s.step, s.commits, s.plan, s.attempt)
 	s.step.ask(Read{

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/decode"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 )
@@ -23,6 +24,36 @@ const plannedAreLost = "planned records have left the input, which was truncated
 func replaced(st *decode.Stretch, planned spec.Position) bool {
 	known := st.Leader != 0 && planned.Leader != 0
 	return known && (st.Leader > planned.Leader || (st.Leader < planned.Leader && st.To == planned.Next))
+}
+
+// followLeader notes the leader of the next stretch. One that has no offset of this era keeps the last.
+func (v *verdicts) followLeader(u *unplanned) {
+	u.reign = v.reign
+	if u.To <= max(u.From, v.start) {
+		return
+	}
+	u.newLeader = u.Leader != v.reign.Leader || (u.From == v.start && v.start != v.boundary.Next)
+	if u.newLeader {
+		v.reign = claim.Reign{Leader: u.Leader, Since: u.From}
+	}
+	if u.Leader > v.plan.Leader {
+		v.plan.book.SetLeader(v.plan.source, u.Leader)
+	}
+	u.reign = v.reign
+}
+
+// truncate takes no more stretches. Any that are queued are planned first.
+func (v *verdicts) truncate(at int64) {
+	if v.truncation == nil {
+		v.truncation = &truncation{at}
+	}
+}
+
+// retreat gives up the queue, since a lane has decided other records at the offsets of its first stretch.
+func (v *verdicts) retreat() {
+	v.truncation = &truncation{spec.InKafka(v.queue[0].From)}
+	v.abandon()
+	v.queue, v.claimed = nil, 0
 }
 
 // followTruncation reports whether it has begun an amendment. What was read before a truncation is delivered first,

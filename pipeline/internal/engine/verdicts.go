@@ -107,39 +107,9 @@ func (v *verdicts) admit(st *decode.Stretch) error {
 	return v.tombstones.mark(st, v.config.Definition.RepairUntil(v.plan.source))
 }
 
-// followLeader notes the leader of the next stretch. One that has no offset of this era keeps the last.
-func (v *verdicts) followLeader(u *unplanned) {
-	u.reign = v.reign
-	if u.To <= max(u.From, v.start) {
-		return
-	}
-	u.newLeader = u.Leader != v.reign.Leader || (u.From == v.start && v.start != v.boundary.Next)
-	if u.newLeader {
-		v.reign = claim.Reign{Leader: u.Leader, Since: u.From}
-	}
-	if u.Leader > v.plan.Leader {
-		v.plan.book.SetLeader(v.plan.source, u.Leader)
-	}
-	u.reign = v.reign
-}
-
 // request is what a stretch needs of a lane.
 func (u *unplanned) request(lane int32) claim.Request {
 	return claim.Request{Events: u.Events[lane], Payloads: u.Stretch, Freed: u.freed, Reign: u.reign, To: u.To, NewLeader: u.newLeader}
-}
-
-// truncate takes no more stretches. Any that are queued are planned first.
-func (v *verdicts) truncate(at int64) {
-	if v.truncation == nil {
-		v.truncation = &truncation{at}
-	}
-}
-
-// retreat gives up the queue, since a lane has decided other records at the offsets of its first stretch.
-func (v *verdicts) retreat() {
-	v.truncation = &truncation{spec.InKafka(v.queue[0].From)}
-	v.abandon()
-	v.queue, v.claimed = nil, 0
 }
 
 // delivered is below every offset that any owner will ask about again.
@@ -273,39 +243,6 @@ func (v *verdicts) judge(u *unplanned, events []dedup.Event, drops []claim.Drop,
 		}
 	}
 	v.timeline.countLate(u.Stretch, events, lateBefore)
-}
-
-// treatOverused gives the records whose ids are overused the fate of those with no id.
-func (v *verdicts) treatOverused(u *unplanned) {
-	if len(u.overused) == 0 {
-		return
-	}
-	job := v.config.Job
-	fate, reason, err := job.NoID.Fate(dedup.NoIDOverused)
-	if err != nil {
-		first := slices.Min(u.overused)
-		u.Fault, u.end.Next = job.Stopped(v.plan.source, first, err), first
-		v.recall(u.Cut(first))
-		return
-	}
-	for _, offset := range u.overused {
-		r := u.At(offset)
-		r.Fate, r.Reason, r.Original = fate, reason, dedup.Origin{}
-		u.Counts.CountNoID(dedup.NoIDOverused)
-	}
-}
-
-// recall notes records that are judged and will not be planned, so that their ids are freed if they vanish.
-func (v *verdicts) recall(records []decode.Record) {
-	var kept spec.Spans
-	for _, r := range records {
-		if r.Fate == spec.Keep && r.Lane != decode.NoLane {
-			kept = kept.Add(spec.Span{From: r.Offset, To: r.Offset + 1})
-		}
-	}
-	for _, span := range kept {
-		v.plan.book.Recall(v.plan.source, span)
-	}
 }
 
 // abandon gives back the stretches of an attempt that has ended.
