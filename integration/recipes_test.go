@@ -3,6 +3,7 @@ package integration
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ func TestRecipes(t *testing.T) {
 		"CloudEvents":                           testCloudEvents,
 		"Segment-style messageId":               testMessageID,
 		"A backfill":                            testBackfill,
+		"One id on many events":                 testOneIDOnManyEvents,
 		"Moving over from another deduplicator": testMovingOver,
 	}
 	page, err := os.ReadFile("../docs/recipes.md")
@@ -69,7 +71,10 @@ func (r recipe) wantCommands(t *testing.T, count int) {
 func (j *job) follow(command string) {
 	j.t.Helper()
 	names := strings.NewReplacer("localhost:9092", strings.Join(j.brokers, ","), "events-unique", j.output, "events", j.input, "old-dedup", j.oldGroup())
-	words := append(strings.Fields(names.Replace(command)), "--state-dir", j.stateDir)
+	words := strings.Fields(names.Replace(command))
+	if words[0] != "verify" {
+		words = append(words, "--state-dir", j.stateDir)
+	}
 	if words[0] == "run" {
 		words = append(words, "--until-end")
 	}
@@ -180,6 +185,22 @@ func testBackfill(t *testing.T, r recipe) {
 	j.send(ids{0: "restamped a"})
 	j.follow(r.commands[3])
 	j.wantOutput(ids{0: "a b live missed a", 1: "c restamped"})
+}
+
+func testOneIDOnManyEvents(t *testing.T, r recipe) {
+	r.wantCommands(t, 3)
+	j := newJob(t)
+	j.createInput(2, ids{0: "a a"})
+	j.sendUnder("unset", 0, 1500, 2)
+	j.wantDropped(j.runToEnd("--max-copies", "unlimited"), 1500, 1500)
+
+	list := filepath.Join(t.TempDir(), "ids.txt")
+	check(t, os.WriteFile(list, []byte("unset\n"), 0o600))
+	examples := strings.NewReplacer("ids.txt", list, "2027-01-31T08:00:00Z", time.Now().Add(-time.Hour).UTC().Format(time.RFC3339))
+	for _, command := range r.commands {
+		j.follow(examples.Replace(command))
+	}
+	j.wantEachValueOnce()
 }
 
 func testMovingOver(t *testing.T, r recipe) {

@@ -116,7 +116,7 @@ func (j *judge) mayBeOverused(r *record) bool {
 	namesakes := slices.DeleteFunc(slices.Clone(j.kafka.input.all), func(o *record) bool {
 		return o.id != r.id && (o.wrongID != r.wrongID || !j.chance.weather[repair])
 	})
-	if j.witness.lostFrom != nil { // a record that is read again is then dropped for its own copy in the output
+	if j.witness.lostFrom != nil || j.chance.weather[repair] { // a record that is read again is then dropped for its own copy in the output
 		return j.chance.weather[overuse] && len(namesakes) >= maxCopies
 	}
 	return j.chance.weather[overuse] && len(namesakes) >= maxCopies+2
