@@ -77,6 +77,8 @@ type Config struct {
 	// Lanes is the most members that can share the work. It is fixed when the group is made,
 	// by default at the input's partition count, up to 32.
 	Lanes int
+	// Standbys is how many other members keep each lane's state up to date, so that one can take it over at once.
+	Standbys int
 	// Start is where a new group begins. A group that exists goes on where it was.
 	Start Start
 	// Append lets a new group write to an output that holds records, which it will not count as seen.
@@ -106,6 +108,7 @@ func (c *Config) job() *spec.Job {
 		Window: c.Window, Scope: string(c.Scope), NoID: spec.NoIDPolicy(c.NoID), AllowKeyOrValueID: c.AllowKeyOrValueID,
 		MaxCopies: int64(max(c.MaxCopies, 0)), Lanes: c.Lanes, Start: c.Start.point, Append: c.Append, UntilEnd: c.UntilEnd,
 		StateDir: c.StateDir, CheckpointInterval: c.CheckpointInterval, SessionTimeout: c.SessionTimeout, Memory: c.Memory,
+		Standbys: c.Standbys,
 	}
 	for _, skip := range c.Skip {
 		job.Skip = append(job.Skip, spec.Skip(skip))
@@ -139,6 +142,7 @@ func (c *Config) complete() (*identity.Rule, error) {
 	require(c.MaxCopies >= fewestCopies || c.MaxCopies == Unlimited,
 		fmt.Sprintf("--max-copies is %d, want at least %d, or unlimited", c.MaxCopies, fewestCopies))
 	require(c.Lanes >= 0 && c.Lanes <= spec.MaxLanes, fmt.Sprintf("--lanes is %d, want 1 to %d", c.Lanes, spec.MaxLanes))
+	require(c.Standbys >= 0 && c.Standbys <= spec.MaxStandbys, fmt.Sprintf("--standbys is %d, want 0 to %d", c.Standbys, spec.MaxStandbys))
 	require(c.CheckpointInterval > 0, fmt.Sprintf("--checkpoint-interval is %v, want a positive duration", c.CheckpointInterval))
 	require(c.SessionTimeout >= time.Second && c.SessionTimeout <= 5*time.Minute, fmt.Sprintf("--session-timeout is %v, want 1s to 5m", c.SessionTimeout))
 	require(c.Memory >= minMemory, fmt.Sprintf("--memory is %d bytes, want at least %d MiB", c.Memory, minMemory>>20))

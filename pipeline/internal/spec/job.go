@@ -10,6 +10,9 @@ import (
 // MaxLanes is the most that a group can have.
 const MaxLanes = 256
 
+// MaxStandbys is the most that a lane can have.
+const MaxStandbys = 8
+
 // Job is what a member was asked to do: the public configuration, checked and with its defaults filled in.
 type Job struct {
 	Brokers                               []string
@@ -23,6 +26,7 @@ type Job struct {
 	AllowKeyOrValueID bool
 
 	Lanes    int // zero for the default
+	Standbys int // for each lane
 	Start    Start
 	Append   bool
 	Skip     []Skip
