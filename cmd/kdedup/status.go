@@ -64,10 +64,11 @@ func printStatus(out io.Writer, s *admin.Status) error {
 	fmt.Fprintf(table, "expiry waits for\t%s\n", holdingBack)
 	printOverused(table, s)
 	if len(s.Members) > 0 {
-		fmt.Fprintln(table, "\nMEMBER\tHOST\tLANES\tREPLAYING")
+		fmt.Fprintln(table, "\nMEMBER\tHOST\tLANES\tREPLAYING\tSTANDBY")
 	}
 	for _, m := range s.Members {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", asText(m.ID), asText(m.Host), laneList(m.Lanes), laneList(m.Following))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n",
+			asText(m.ID), asText(m.Host), laneList(m.Lanes), laneList(m.Following), laneList(m.Standby))
 	}
 	fmt.Fprintln(table, "\nPARTITION\tLANE\tPOSITION\tLAG\tAGE\tCLOCK")
 	for _, p := range s.Partitions {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kdedup/kdedup/dedup"
+	"github.com/kdedup/kdedup/pipeline/internal/balance"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
@@ -63,6 +64,8 @@ type Member struct {
 	// Lanes lists those that it runs, and Following those that it is replaying in order to take them over.
 	Lanes     []int32 `json:"lanes"`
 	Following []int32 `json:"following,omitempty"`
+	// Standby lists the lanes of other members that it keeps up to date.
+	Standby []int32 `json:"standby,omitempty"`
 }
 
 // Partition is one of the input.
@@ -115,8 +118,9 @@ func (g *Group) Status(ctx context.Context, progress func(done, total int64)) (*
 func (g *Group) noteMembers(ctx context.Context, s *Status) error {
 	attendees, protocol, err := g.group.Client.Attendees(ctx, s.Group)
 	for _, a := range attendees {
+		share := balance.ShareOf(a.Assigned[spec.LogTopic(s.Group)], a.Assigned[spec.InboxTopic(s.Group)])
 		s.Members = append(s.Members, Member{
-			ID: a.ID, Host: a.Host, Lanes: append([]int32{}, a.Assigned[spec.LogTopic(s.Group)]...), Following: a.Assigned[spec.InboxTopic(s.Group)],
+			ID: a.ID, Host: a.Host, Lanes: append([]int32{}, share.Run...), Following: share.Follow, Standby: share.StandBy,
 		})
 		s.State = Running
 		if strings.HasPrefix(protocol, group.RebuildProtocol) {

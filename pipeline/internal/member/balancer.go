@@ -2,9 +2,11 @@ package member
 
 import (
 	"encoding/json"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/balance"
 	"github.com/kdedup/kdedup/pipeline/internal/replica"
@@ -12,17 +14,22 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
-// balancer writes a sharing of the lanes as an assignment of partitions.
-// The log's partitions are the lanes that a member runs, and the inbox's those that it follows.
+// staysWarm is how long a standby counts as up to date after it last was. It covers the end of a term, but not a long pause.
+const staysWarm = 10 * time.Second
+
+// balancer writes a sharing of the lanes as an assignment of partitions, as [balance.Share.Partitions] says.
 // The input's are there for Kafka's tools to show, and to keep the group's offsets from expiring.
 type balancer struct {
 	job      *spec.Job
+	log      *slog.Logger
 	replicas *replica.Set
 
 	mu         sync.Mutex
 	lanes      int32
 	definition *spec.Definition // nil until the group is made
 	self       introduction
+	warm       []int32 // the standbys that were up to date at warmAt
+	warmAt     time.Time
 }
 
 // introduction is what a member tells the leader.
@@ -48,12 +55,29 @@ func (b *balancer) update(change func(*introduction)) {
 	change(&b.self)
 }
 
+// begin notes the share of a new term.
+func (b *balancer) begin(share balance.Share) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.self.Ran, b.self.Followed, b.self.StoodBy = share.Run, nil, share.StandBy
+	b.warm = slices.DeleteFunc(b.warm, func(lane int32) bool { return !slices.Contains(share.StandBy, lane) })
+}
+
+func (b *balancer) noteWarm(lanes []int32) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.warm, b.warmAt = slices.Clone(lanes), time.Now()
+}
+
 func (b *balancer) Introduce() ([]byte, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	self := b.self
 	if b.definition != nil {
 		self.Totals = b.replicas.Totals(b.definition)
+	}
+	if time.Since(b.warmAt) < staysWarm {
+		self.Followed = slices.Concat(self.Followed, b.warm)
 	}
 	return json.Marshal(self)
 }
@@ -70,18 +94,23 @@ func (b *balancer) Assign(introductions map[string][]byte) map[string]wire.Assig
 		other.Name = id
 		introduced, partitions = append(introduced, other.Member), max(partitions, other.Partitions)
 	}
-	shares := balance.Plan(lanes, introduced)
+	if fewest, most := balance.Standbys(introduced); fewest < most {
+		b.log.Warn("the members disagree on --standbys, so the lowest number holds; give them all the same",
+			"lowest", fewest, "highest", most)
+	}
+	shares := balance.Plan(lanes, partitions, introduced)
 	assignments := map[string]wire.Assignment{}
 	for id := range introductions {
 		assigned := wire.Assignment{}
 		assign := func(topic string, index int32) { assigned[topic] = append(assigned[topic], index) }
-		for _, lane := range shares[id].Run {
+		log, inbox := shares[id].Partitions()
+		for _, lane := range log {
 			assign(b.job.LogTopic(), lane)
 			for index := lane; index < partitions; index += lanes {
 				assign(b.job.Input, index)
 			}
 		}
-		for _, lane := range shares[id].Follow {
+		for _, lane := range inbox {
 			assign(b.job.InboxTopic(), lane)
 		}
 		assignments[id] = assigned
@@ -89,7 +118,6 @@ func (b *balancer) Assign(introductions map[string][]byte) map[string]wire.Assig
 	return assignments
 }
 
-// shareOf reads an assignment, and sorts the lanes to run.
 func (b *balancer) shareOf(assigned wire.Assignment) balance.Share {
-	return balance.Share{Run: slices.Sorted(slices.Values(assigned[b.job.LogTopic()])), Follow: assigned[b.job.InboxTopic()]}
+	return balance.ShareOf(assigned[b.job.LogTopic()], assigned[b.job.InboxTopic()])
 }

@@ -49,7 +49,8 @@ func Run(ctx context.Context, env Env, registry security.Registry) error {
 	}
 	m := &member{env: env, registry: registry, setup: setup, legacies: map[int32]*engine.Legacy{}}
 	m.compacted = make(chan struct{}, 1)
-	m.balancer = &balancer{job: env.Job, replicas: env.Replicas, lanes: setup.Wanted.Lanes, self: introduction{Partitions: setup.Partitions}}
+	self := introduction{Member: balance.Member{Standbys: env.Job.Standbys}, Partitions: setup.Partitions}
+	m.balancer = &balancer{job: env.Job, log: env.Log, replicas: env.Replicas, lanes: setup.Wanted.Lanes, self: self}
 	if setup.Found != nil {
 		m.define(setup.Found)
 	}
@@ -101,9 +102,10 @@ func (m *member) define(d *spec.Definition) {
 // serve runs one term.
 func (m *member) serve(ctx context.Context, g wire.Generation) error {
 	share := m.balancer.shareOf(g.Assigned)
-	m.balancer.update(func(self *introduction) { self.Ran, self.Followed = share.Run, nil })
+	m.balancer.begin(share)
+	m.env.Replicas.Assign(slices.Concat(share.Run, share.Follow), share.StandBy)
 	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return m.env.Replicas.ReleaseOthers(slices.Concat(share.Run, share.Follow)) })
+	tasks.Go(func() error { return m.env.Replicas.ReleaseOthers(share.Lanes()) })
 	tasks.Go(func() error {
 		t, err := m.prepare(ctx, g.Member, share)
 		if err != nil {
@@ -128,7 +130,7 @@ func (m *member) prepare(ctx context.Context, self wire.Member, share balance.Sh
 		}
 	}
 	d := m.definition
-	if slices.ContainsFunc(slices.Concat(share.Run, share.Follow), func(index int32) bool { return index >= d.Lanes }) {
+	if slices.ContainsFunc(share.Lanes(), func(index int32) bool { return index >= d.Lanes }) {
 		return nil, errRejoin // the leader shared the lanes before it knew the group
 	}
 	t.usesInbox = !d.PerPartition && len(share.Run) < int(d.Lanes)

@@ -106,6 +106,9 @@ func (t *term) whenReady(ctx context.Context, s *services) error {
 	if len(t.share.Follow) > 0 {
 		s.tasks.serve(t.follow)
 	}
+	if len(t.share.StandBy) > 0 {
+		s.tasks.serve(t.standBy)
+	}
 	backlog := &backlog{env: t.env, definition: t.config.Definition, settings: t.settings, notices: s.notices}
 	backlog.check(ctx, earliest(s.mirror.own(), t.shown)) // here, so that a run which ends at once still warns
 	s.tasks.serve(func(ctx context.Context) error { return backlog.watch(ctx, s.mirror.own) })
@@ -125,6 +128,19 @@ func (t *term) follow(ctx context.Context) error {
 	}
 	t.balancer.update(func(self *introduction) { self.Followed = t.share.Follow })
 	return errRejoin
+}
+
+// standBy keeps lanes of other members up to date, so that the leader can hand them over with no wait for a replay.
+func (t *term) standBy(ctx context.Context) error {
+	wasReady := false
+	t.env.Replicas.StandBy(ctx, t.env.Client, t.share.StandBy, func(warm []int32) {
+		t.balancer.noteWarm(warm)
+		if !wasReady && len(warm) == len(t.share.StandBy) {
+			wasReady = true
+			t.env.Log.Info("standbys ready", "standbys", len(warm), "generation", t.self.Generation)
+		}
+	})
+	return nil
 }
 
 // drain spares the next owner a look, and in a backfill a wait. If it fails, that owner finishes the plans.

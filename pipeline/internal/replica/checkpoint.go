@@ -35,8 +35,8 @@ func (s *Set) Keep(ctx context.Context) error {
 		case <-ticker.C:
 		case <-s.wake:
 		}
-		for _, l := range s.held() {
-			if err := save(l); err != nil {
+		for index, l := range s.held() {
+			if err := s.unlessOptional(index, save(l)); err != nil {
 				return err
 			}
 		}

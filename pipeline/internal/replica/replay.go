@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync"
 	"time"
@@ -43,22 +44,28 @@ func (s *Set) NewReplay(client *wire.Client, lanes int, report func(Progress)) *
 
 // CatchUp returns a lane that has read its log up to an offset at least, and the first offset that the log holds.
 func (r *Replay) CatchUp(ctx context.Context, index int32, until int64) (_ *lane.Lane, logStart int64, err error) {
-	log := wire.Partition{Topic: r.set.job.LogTopic(), Index: index}
-	starts, err := r.client.Offsets(ctx, log.Topic, []int32{index}, wire.Start)
+	starts, err := r.client.Offsets(ctx, r.set.job.LogTopic(), []int32{index}, wire.Start)
 	if err != nil {
 		return nil, 0, err
 	}
+	l, err := r.advance(ctx, index, spec.Span{From: starts[index], To: until}, math.MaxInt64)
+	return l, starts[index], err
+}
+
+// advance reads a log that holds these offsets, until its end or until the lane has had a turn of some length.
+func (r *Replay) advance(ctx context.Context, index int32, held spec.Span, turn time.Duration) (*lane.Lane, error) {
 	select {
 	case r.turns <- struct{}{}:
 		defer func() { <-r.turns }()
 	case <-ctx.Done():
-		return nil, 0, ctx.Err()
+		return nil, ctx.Err()
 	}
-	l, err := r.open(index, spec.Span{From: starts[index], To: until})
+	l, err := r.open(index, held)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	span := spec.Span{From: l.Stats().Offset, To: until}
+	log := wire.Partition{Topic: r.set.job.LogTopic(), Index: index}
+	span, began := spec.Span{From: l.Stats().Offset, To: held.To}, time.Now()
 	r.note(index, Progress{Total: max(span.To-span.From, 0)})
 	err = r.client.ReadPartition(ctx, log, span, func(chunk wire.Chunk) error {
 		ids, err := replayChunk(l, chunk)
@@ -66,12 +73,15 @@ func (r *Replay) CatchUp(ctx context.Context, index int32, until int64) (_ *lane
 			return fmt.Errorf("topic %q: %w", log.Topic, err)
 		}
 		r.note(index, Progress{Done: min(chunk.To, span.To) - chunk.From, IDs: ids})
+		if time.Since(began) > turn {
+			return wire.ErrEnough
+		}
 		return nil
 	})
 	if errors.As(err, new(*wire.OutOfRangeError)) { // the next attempt starts from where the log begins now
 		err = fmt.Errorf("%w, and has trimmed its log: %w", lane.ErrLost, err)
 	}
-	return l, starts[index], err
+	return l, err
 }
 
 func replayChunk(l *lane.Lane, chunk wire.Chunk) (ids int64, err error) {

@@ -34,6 +34,8 @@ type Set struct {
 	definition *spec.Definition
 	lanes      map[int32]*lane.Lane
 	lastUsed   map[int32]time.Time
+	// optional has the lanes that were last held as standbys. The member can do without those.
+	optional map[int32]bool
 }
 
 // Open takes the first directory of the group that no other process has, so a restarted member finds its own.
@@ -49,7 +51,7 @@ func Open(job *spec.Job, log *slog.Logger) (*Set, error) {
 		} else if locked {
 			return &Set{
 				job: job, log: log, dir: dir, lock: lock, wake: make(chan struct{}, 1),
-				lanes: map[int32]*lane.Lane{}, lastUsed: map[int32]time.Time{},
+				lanes: map[int32]*lane.Lane{}, lastUsed: map[int32]time.Time{}, optional: map[int32]bool{},
 			}, nil
 		}
 	}
@@ -126,10 +128,14 @@ func (s *Set) load(index int32) (*lane.Lane, error) {
 // reset throws a lane's files away, and returns it empty.
 func (s *Set) reset(index int32, why error) (*lane.Lane, error) {
 	s.log.Warn("discarding the lane's files and replaying its log; nothing is lost", "lane", index, "cause", why.Error())
-	if err := errors.Join(s.drop(index), os.RemoveAll(s.laneDir(index))); err != nil {
+	if err := s.discard(index); err != nil {
 		return nil, err
 	}
 	return s.load(index)
+}
+
+func (s *Set) discard(index int32) error {
+	return errors.Join(s.drop(index), os.RemoveAll(s.laneDir(index)))
 }
 
 func (s *Set) drop(index int32) error {
@@ -147,7 +153,7 @@ func (s *Set) drop(index int32) error {
 // Clear throws away every lane's files, since a new incarnation is about to begin.
 func (s *Set) Clear() (err error) {
 	for index := range int32(spec.MaxLanes) {
-		err = errors.Join(err, s.drop(index), os.RemoveAll(s.laneDir(index)))
+		err = errors.Join(err, s.discard(index))
 	}
 	return err
 }
@@ -156,7 +162,7 @@ func (s *Set) Clear() (err error) {
 func (s *Set) ReleaseOthers(wanted []int32) (err error) {
 	for index, l := range s.held() {
 		if !slices.Contains(wanted, index) {
-			err = errors.Join(err, save(l), s.drop(index))
+			err = errors.Join(err, s.unlessOptional(index, errors.Join(save(l), s.drop(index))))
 		}
 	}
 	return err
