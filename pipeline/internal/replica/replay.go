@@ -30,7 +30,8 @@ type Replay struct {
 	lanes  int
 	report func(Progress)
 	began  time.Time
-	turns  chan struct{}
+	// turns bounds the lanes that are being read, and cores those that are applying what they have read.
+	turns, cores chan struct{}
 
 	mu       sync.Mutex
 	progress map[int32]Progress
@@ -38,8 +39,11 @@ type Replay struct {
 
 // NewReplay returns a replay of so many lanes. Calls of report do not overlap.
 func (s *Set) NewReplay(client *wire.Client, lanes int, report func(Progress)) *Replay {
-	turns := make(chan struct{}, runtime.GOMAXPROCS(0)+3) // some are always waiting for Kafka
-	return &Replay{set: s, client: client, lanes: lanes, report: report, began: time.Now(), turns: turns, progress: map[int32]Progress{}}
+	turns := runtime.GOMAXPROCS(0) + 3 // some are always waiting for Kafka
+	return &Replay{
+		set: s, client: client, lanes: lanes, report: report, began: time.Now(),
+		turns: make(chan struct{}, turns), cores: make(chan struct{}, turns), progress: map[int32]Progress{},
+	}
 }
 
 // CatchUp returns a lane that has read its log up to an offset at least, and the first offset that the log holds.
@@ -68,7 +72,9 @@ func (r *Replay) advance(ctx context.Context, index int32, held spec.Span, turn 
 	span, began := spec.Span{From: l.Stats().Offset, To: held.To}, time.Now()
 	r.note(index, Progress{Total: max(span.To-span.From, 0)})
 	err = r.client.ReadPartition(ctx, log, span, func(chunk wire.Chunk) error {
+		r.cores <- struct{}{}
 		ids, err := replayChunk(l, chunk)
+		<-r.cores
 		if err != nil {
 			return fmt.Errorf("topic %q: %w", log.Topic, err)
 		}

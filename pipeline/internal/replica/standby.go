@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -73,11 +74,13 @@ type standby struct {
 // A lane that fails is logged and tried again, so that the member's own lanes go on.
 func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, report func(warm []int32)) {
 	replay := s.NewReplay(client, len(lanes), func(Progress) {})
+	replay.cores = make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)) // the rest are for the member's own lanes
 	standbys := make([]standby, len(lanes))
 	for i, index := range lanes {
 		standbys[i].index = index
 	}
-	for {
+	pause := standbyInterval // so that the member's own lanes get going first
+	for wire.Sleep(ctx, pause) == nil {
 		began := time.Now()
 		held, fault := replay.spans(ctx, lanes)
 		var round sync.WaitGroup
@@ -89,7 +92,7 @@ func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, r
 			return
 		}
 		var warm []int32
-		pause := standbyInterval - time.Since(began)
+		pause = standbyInterval - time.Since(began)
 		for _, lane := range standbys {
 			if lane.warm {
 				warm = append(warm, lane.index)
@@ -99,9 +102,6 @@ func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, r
 			}
 		}
 		report(warm)
-		if wire.Sleep(ctx, pause) != nil {
-			return
-		}
 	}
 }
 
