@@ -21,9 +21,12 @@ type configFile struct {
 	*settings
 	path   string
 	values map[place]*yaml.Node
+	jobs   []fileJob
+	// picked is the job that the command is about, if it is about one.
+	picked *fileJob
 }
 
-// place has no command for a setting that all share.
+// place has no command for a setting that all share. A job's section stands in for a command.
 type place struct{ command, flag string }
 
 func (s *settings) readConfig(path string) (*configFile, error) {
@@ -49,7 +52,7 @@ func (s *settings) readConfig(path string) (*configFile, error) {
 			faults = append(faults, f.readSection(top, "", s.flags()))
 		}
 	}
-	return f, errors.Join(faults...)
+	return f, errors.Join(append(faults, f.checkJobs())...)
 }
 
 func (f *configFile) fault(at *yaml.Node, format string, args ...any) error {
@@ -73,6 +76,8 @@ func (f *configFile) readSection(section *yaml.Node, command string, flags []*ko
 		switch earlier := f.values[place{command, name}]; {
 		case verb >= 0 && command == "":
 			err = f.readSection(value, name, f.app.Children[verb].Flags)
+		case name == jobsKey:
+			err = f.readJobs(key, value, command)
 		case secret != nil:
 			err = f.fault(key, "%s is a secret, and does not belong in this file: set %s, or give %s-file", name, variableOf(secret), name)
 		case flag == nil && findFlag(f.flags(), name) != nil:
@@ -94,6 +99,9 @@ func (f *configFile) readSection(section *yaml.Node, command string, flags []*ko
 }
 
 func (f *configFile) names(withCommands bool) (names []string) {
+	if withCommands {
+		names = append(names, jobsKey)
+	}
 	for _, command := range f.app.Children {
 		if withCommands {
 			names = append(names, command.Name)
@@ -107,13 +115,27 @@ func (f *configFile) names(withCommands bool) (names []string) {
 
 // resolve gives kong the value of a flag that is not on the command line. kong would rank it above the environment.
 func (f *configFile) resolve(_ *kong.Context, parent *kong.Path, flag *kong.Flag) (any, error) {
+	shared := !flag.Tag.Has("unshared") // which marks one that means something else to another command
+	if f.picked != nil && shared {
+		if value := f.values[place{f.picked.section, flag.Name}]; value != nil {
+			return f.value(flag, value)
+		}
+		if flag.Name == "group" && flag.Required {
+			return f.groupOf(*f.picked), nil
+		}
+	}
 	value := f.values[place{parent.Node().Name, flag.Name}]
-	if value == nil && !flag.Tag.Has("unshared") { // which marks one that means something else to another command
+	if value == nil && shared {
 		value = f.values[place{"", flag.Name}]
 	}
 	if value == nil || perCall(flag) || os.Getenv(flag.Envs[0]) != "" {
 		return nil, nil
 	}
+	return f.value(flag, value)
+}
+
+// value returns a text, or a list of them, as kong takes it.
+func (f *configFile) value(flag *kong.Flag, value *yaml.Node) (any, error) {
 	if value.Kind != yaml.SequenceNode || !flag.IsSlice() {
 		return f.text(flag, value)
 	}

@@ -52,10 +52,12 @@ func (*commands) BeforeResolve(parsed *kong.Context, known *settings) error {
 		return nil
 	}
 	file, err := known.readConfig(path)
-	if err == nil {
-		parsed.AddResolver(kong.ResolverFunc(file.resolve))
+	if err != nil {
+		return err
 	}
-	return err
+	known.file = file
+	parsed.AddResolver(kong.ResolverFunc(file.resolve))
+	return file.pickJob(parsed)
 }
 
 // usageError is a fault in the command line, as opposed to a failure of the job.

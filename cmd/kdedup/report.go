@@ -11,8 +11,8 @@ import (
 	"github.com/kdedup/kdedup/pipeline"
 )
 
-// startReporting logs a member's counts at intervals, and shows its progress, until the returned function is called.
-func startReporting(stats func() pipeline.Stats, log *slog.Logger, screen *screen, interval time.Duration) (stop func()) {
+// startReporting calls report at intervals, and shows the progress, until the returned function is called.
+func startReporting(report func(), stats func() pipeline.Stats, log *slog.Logger, screen *screen, interval time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var reporting sync.WaitGroup
 	every := func(interval time.Duration, do func()) {
@@ -29,11 +29,8 @@ func startReporting(stats func() pipeline.Stats, log *slog.Logger, screen *scree
 			}
 		})
 	}
-	var read int64
 	every(interval, func() {
-		now := stats()
-		logCounts(log, now, float64(now.Read-read)/interval.Seconds())
-		read = now.Read
+		report()
 		currentMemoryLimit().warnIfNear(log)
 	})
 	if screen.isTerminal {
@@ -44,6 +41,16 @@ func startReporting(stats func() pipeline.Stats, log *slog.Logger, screen *scree
 		cancel()
 		reporting.Wait()
 		screen.removeBar()
+	}
+}
+
+// countsLogger returns a function that logs a member's counts, and is to be called once in each interval.
+func countsLogger(stats func() pipeline.Stats, log *slog.Logger, interval time.Duration) func() {
+	var read int64
+	return func() {
+		now := stats()
+		logCounts(log, now, float64(now.Read-read)/interval.Seconds())
+		read = now.Read
 	}
 }
 

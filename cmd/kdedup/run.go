@@ -32,6 +32,7 @@ type runCommand struct {
 	Start    pipeline.Start  `placeholder:"WHERE" help:"Where a new group begins: earliest (the default), latest, a time such as 2027-01-31T08:00:00Z, or group:NAME."`
 	Append   bool            `help:"Let a new group write to an output that holds records. They do not count as seen."`
 	Lanes    int             `placeholder:"N" help:"The most members that can share a new group's work (default: the input's partition count, up to 32)."`
+	Standbys int             `placeholder:"N" help:"How many other members keep each lane warm, so that one can take over at once (default: 0)."`
 	Skip     []pipeline.Skip `placeholder:"P:FROM[-TO]" help:"Pass over these offsets of input partition P, both ends included."`
 	UntilEnd bool            `help:"Exit once the whole group has delivered all that the input held at the start."`
 
@@ -45,7 +46,7 @@ type runCommand struct {
 }
 
 func (*runCommand) Help() string {
-	return `Start it again with the same flags, on any machine, to add a member.
+	return `Start it again with the same flags, on any machine, to add a member. A --config file may list several jobs, which then all run, unless --group picks one.
 
 Examples:
 
@@ -59,17 +60,27 @@ func (c *runCommand) config(log *slog.Logger) pipeline.Config {
 		Brokers: c.Brokers, Security: c.security(), Registry: c.registry(), Input: c.Input, Output: c.Output, ID: c.ID, Window: time.Duration(c.Window),
 		Scope: pipeline.Scope(c.Scope), NoID: pipeline.NoIDPolicy(c.NoID), MaxCopies: c.MaxCopies, AllowKeyOrValueID: c.AllowKeyOrValueID,
 		Duplicates: c.Duplicates, DeadLetter: c.DeadLetter,
-		Group: c.Group, Start: c.Start, Append: c.Append, Lanes: c.Lanes, Skip: c.Skip, UntilEnd: c.UntilEnd,
+		Group: c.Group, Start: c.Start, Append: c.Append, Lanes: c.Lanes, Standbys: c.Standbys, Skip: c.Skip, UntilEnd: c.UntilEnd,
 		StateDir: c.StateDir, CheckpointInterval: c.CheckpointInterval, SessionTimeout: c.SessionTimeout, Memory: int(c.Memory),
 		Logger: log,
 	}
 }
 
-func (c *runCommand) Run(ctx context.Context, con *console) error {
+func (c *runCommand) checkIntervals() error {
 	// To the library a zero means its default, which is not what someone who types one asks for.
 	if c.ReportInterval <= 0 || c.CheckpointInterval <= 0 || c.SessionTimeout <= 0 {
-		return usageError{fmt.Errorf("--report-interval, --checkpoint-interval and --session-timeout are %v, %v and %v, and must be positive",
-			c.ReportInterval, c.CheckpointInterval, c.SessionTimeout)}
+		return fmt.Errorf("--report-interval, --checkpoint-interval and --session-timeout are %v, %v and %v, and must be positive",
+			c.ReportInterval, c.CheckpointInterval, c.SessionTimeout)
+	}
+	return nil
+}
+
+func (c *runCommand) Run(ctx context.Context, con *console, known *settings) error {
+	if known.file != nil && len(known.file.jobs) > 0 {
+		return c.runJobs(ctx, con, known.file)
+	}
+	if err := c.checkIntervals(); err != nil {
+		return usageError{err}
 	}
 	screen := newScreen(con.err)
 	log := screen.logger()
@@ -88,7 +99,7 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 		defer stop()
 	}
 	began := time.Now()
-	stopReporting := startReporting(member.Stats, log, screen, c.ReportInterval)
+	stopReporting := startReporting(countsLogger(member.Stats, log, c.ReportInterval), member.Stats, log, screen, c.ReportInterval)
 	err = member.Run(ctx)
 	stopReporting()
 	if stats := member.Stats(); err == nil || stats.Read > 0 {
@@ -102,15 +113,28 @@ func (c *runCommand) Run(ctx context.Context, con *console) error {
 func (c *runCommand) printSummary(con *console, stats pipeline.Stats, took time.Duration) error {
 	if c.JSON {
 		return json.NewEncoder(con.out).Encode(struct {
-			pipeline.Counts
-			NoIDBy   map[string]int64 `json:"no_id_by_reason"`
-			Replayed int64            `json:"replayed"`
-			Seconds  float64          `json:"seconds"`
-		}{stats.Counts, noIDByReason(stats.Counts), stats.Replayed, took.Seconds()})
+			summary
+			Seconds float64 `json:"seconds"`
+		}{summarize(stats), took.Seconds()})
 	}
-	_, err := fmt.Fprintf(con.out, "read %s, kept %s, dropped %s%s in %v\n", humanize.Comma(stats.Read), humanize.Comma(stats.Kept),
-		humanize.Comma(stats.Dropped), describeOddities(stats.Counts), took.Round(time.Millisecond))
+	_, err := fmt.Fprintf(con.out, "%s in %v\n", describeCounts(stats.Counts), took.Round(time.Millisecond))
 	return err
+}
+
+// summary is what --json says of a member.
+type summary struct {
+	pipeline.Counts
+	NoIDBy   map[string]int64 `json:"no_id_by_reason"`
+	Replayed int64            `json:"replayed"`
+}
+
+func summarize(stats pipeline.Stats) summary {
+	return summary{stats.Counts, noIDByReason(stats.Counts), stats.Replayed}
+}
+
+func describeCounts(counts pipeline.Counts) string {
+	return fmt.Sprintf("read %s, kept %s, dropped %s%s",
+		humanize.Comma(counts.Read), humanize.Comma(counts.Kept), humanize.Comma(counts.Dropped), describeOddities(counts))
 }
 
 func noIDByReason(counts pipeline.Counts) map[string]int64 {

@@ -20,6 +20,8 @@ type settings struct {
 	app *kong.Application
 	// secrets are no longer in app.
 	secrets []*kong.Flag
+	// file is nil unless one has been read.
+	file *configFile
 }
 
 // newSettings fills each field of type [security.Secret] from its variable, and withdraws its flag: other users can

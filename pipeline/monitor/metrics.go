@@ -21,7 +21,38 @@ func (c Collector) Describe(descriptions chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (c Collector) Collect(metrics chan<- prometheus.Metric) {
-	s := c()
+	collect(metrics, c(), nil)
+}
+
+// JobsCollector is [Collector] for [pipeline.Jobs]. Each series has the label "group".
+type JobsCollector func() []pipeline.JobStats
+
+// Describe implements [prometheus.Collector].
+func (c JobsCollector) Describe(descriptions chan<- *prometheus.Desc) {
+	prometheus.DescribeByCollect(c, descriptions)
+}
+
+// Collect implements [prometheus.Collector].
+func (c JobsCollector) Collect(metrics chan<- prometheus.Metric) {
+	for _, job := range c() {
+		group := prometheus.Labels{"group": job.Group}
+		if job.Ended {
+			job.Alive = time.Now() // it has no work, so it is not stalled
+		}
+		collect(metrics, job.Stats, group)
+		failed := 0.0
+		if job.Err != nil {
+			failed = 1
+		}
+		description := prometheus.NewDesc("kdedup_job_failed", "1 if the job has had to stop, and otherwise 0.", nil, group)
+		metrics <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, failed)
+	}
+}
+
+func collect(metrics chan<- prometheus.Metric, s pipeline.Stats, fixed prometheus.Labels) {
+	describe := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc("kdedup_"+name, help, labels, fixed)
+	}
 	counter := func(name, help string, value int64) {
 		metrics <- prometheus.MustNewConstMetric(describe(name+"_total", help), prometheus.CounterValue, float64(value))
 	}
@@ -61,8 +92,4 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	gauge("window_covered_seconds", "The stretch of time for which they remember every kept event.", s.Covered.Seconds())
 	gauge("replay_remaining_ratio", "The share of the replay under way that is still to do, or 0.", float64(s.Replay.Total-s.Replay.Done)/float64(max(s.Replay.Total, 1)))
 	gauge("stalled_seconds", "Time since the member last made progress or had nothing to do.", time.Since(s.Alive).Seconds())
-}
-
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("kdedup_"+name, help, labels, nil)
 }

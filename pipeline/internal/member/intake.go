@@ -40,8 +40,9 @@ type intake struct {
 }
 
 func newIntake(env Env, tasks *tasks, rules decode.Rules, settings *settings, sources int) *intake {
+	limit := func() int { return env.Client.Portion(env.Job.Memory / 8 * stretchShare) }
 	return &intake{
-		env: env, tasks: tasks, rules: rules, settings: settings, memory: newMemory(env.Job.Memory / 8 * stretchShare),
+		env: env, tasks: tasks, rules: rules, settings: settings, memory: newMemory(limit),
 		sources: sources, changed: make(chan struct{}, 1), workers: map[int32]*worker{},
 	}
 }

@@ -17,6 +17,8 @@ const (
 	backlogInterval = 15 * time.Millisecond
 	// engineTick is how often the engines are told the time if nothing else happens.
 	engineTick = 250 * time.Millisecond
+	// restingTick takes its place while the job rests.
+	restingTick = 5 * time.Second
 )
 
 // lanes is the runners of one term. The set is fixed before any of them starts.
@@ -37,6 +39,14 @@ func (l *lanes) start(tasks *tasks, logs *wire.Sender, behind *atomic.Bool) {
 		tasks.run(r.run)
 	}
 	tasks.run(func(ctx context.Context) error { return l.pace(ctx, logs, behind) })
+	tasks.run(func(ctx context.Context) error { return l.tick(ctx, logs.Client()) })
+}
+
+func (l *lanes) tick(ctx context.Context, client *wire.Client) error {
+	for client.Doze(ctx, engineTick, restingTick) == nil {
+		l.broadcast(engine.Tick{})
+	}
+	return nil
 }
 
 func (l *lanes) broadcast(event engine.Event) {
@@ -47,16 +57,11 @@ func (l *lanes) broadcast(event engine.Event) {
 
 // pace has the lanes commit in rounds, so that their writes share one request to each broker.
 func (l *lanes) pace(ctx context.Context, logs *wire.Sender, behind *atomic.Bool) error {
-	ticker := time.NewTicker(engineTick)
-	defer ticker.Stop()
 	var writes []wire.Write
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-ticker.C:
-			l.broadcast(engine.Tick{})
-			continue
 		case <-l.dirty:
 		}
 		began := time.Now()

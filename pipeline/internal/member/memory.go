@@ -10,7 +10,7 @@ import (
 // memory shares a budget for stretches among sources, so that one which cannot deliver does not take it all.
 // Sizes are known only afterwards, so any stretch is admitted while there is room at all, and one for each core at a time.
 type memory struct {
-	limit int
+	limit func() int // it varies if the process has several jobs
 
 	mu       sync.Mutex
 	used     int
@@ -30,7 +30,7 @@ type admission struct {
 	granted chan struct{}
 }
 
-func newMemory(limit int) *memory { return &memory{limit: limit, bySource: map[int32]holding{}} }
+func newMemory(limit func() int) *memory { return &memory{limit: limit, bySource: map[int32]holding{}} }
 
 // ask queues a source for one more stretch. Once that is granted, it must call measured. It may withdraw at any time before.
 func (m *memory) ask(source int32) *admission {
@@ -44,10 +44,10 @@ func (m *memory) ask(source int32) *admission {
 
 // grant keeps the last quarter of the budget for sources that hold nothing.
 func (m *memory) grant() {
-	cores := runtime.GOMAXPROCS(0)
+	cores, limit := runtime.GOMAXPROCS(0), m.limit()
 	m.waiting = slices.DeleteFunc(m.waiting, func(a *admission) bool {
 		own := m.bySource[a.source].bytes
-		if m.unsized >= cores || m.used >= m.limit || (own > 0 && (m.used >= m.limit/4*3 || own >= m.limit/3)) {
+		if m.unsized >= cores || m.used >= limit || (own > 0 && (m.used >= limit/4*3 || own >= limit/3)) {
 			return false
 		}
 		m.unsized++

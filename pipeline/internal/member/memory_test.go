@@ -29,7 +29,7 @@ func fill(m *memory, source int32, size int) (count int) {
 }
 
 func TestSourcesThatDeliverNothingLeaveRoomForOthers(t *testing.T) {
-	m := newMemory(120)
+	m := newMemory(func() int { return 120 })
 	for source, want := range []int{4, 4, 1, 1, 1, 1, 0} {
 		if got := fill(m, int32(source), 10); got != want {
 			t.Errorf("source %d got %d stretches, want %d", source, got, want)
@@ -43,14 +43,14 @@ func TestSourcesThatDeliverNothingLeaveRoomForOthers(t *testing.T) {
 }
 
 func TestOneStretchOfAnySizeGetsThrough(t *testing.T) {
-	m := newMemory(100)
+	m := newMemory(func() int { return 100 })
 	if got := fill(m, 0, 1<<30); got != 1 || isGranted(m.ask(1)) {
 		t.Errorf("got %d huge stretches, want one and then nothing for anyone", got)
 	}
 }
 
 func TestOnlyOneStretchPerCoreIsUnmeasured(t *testing.T) {
-	m := newMemory(100)
+	m := newMemory(func() int { return 100 })
 	first := m.ask(0)
 	for source := range runtime.GOMAXPROCS(0) - 1 {
 		m.ask(int32(source + 1))
@@ -66,7 +66,7 @@ func TestOnlyOneStretchPerCoreIsUnmeasured(t *testing.T) {
 }
 
 func TestOnlyASourceThatHoldsStretchesCanStall(t *testing.T) {
-	m := newMemory(100)
+	m := newMemory(func() int { return 100 })
 	m.adjust(0, 10)
 	if !m.stalled(0, 0) || m.stalled(0, time.Hour) || m.stalled(1, 0) {
 		t.Error("want source 0 stalled once its patience is over, and source 1 never")

@@ -14,6 +14,8 @@ import (
 const (
 	// reviewInterval is how often a member reads its topics' settings if nothing prompts it.
 	reviewInterval = 10 * time.Second
+	// restingReview takes its place while the job rests.
+	restingReview = 40 * time.Second
 	// reviewSpacing is the least time between two readings, however many records are refused.
 	reviewSpacing = 50 * time.Millisecond
 )
@@ -80,7 +82,7 @@ func (s *settings) outdated(ctx context.Context, st *decode.Stretch, used *spec.
 // watch waits for brokers that are away, and tries again after any fault of theirs but a missing right.
 func (s *settings) watch(ctx context.Context) error {
 	for {
-		if err := wire.Sleep(ctx, reviewInterval); err != nil {
+		if err := s.site.Client.Doze(ctx, reviewInterval, restingReview); err != nil {
 			return err
 		}
 		_, err := s.since(ctx, time.Now())

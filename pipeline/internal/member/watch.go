@@ -2,6 +2,7 @@ package member
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,8 +12,12 @@ import (
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
-// watchInterval is how often a member looks at the whole topic.
-const watchInterval = time.Second
+const (
+	// watchInterval is how often a member looks at the whole topic.
+	watchInterval = time.Second
+	// restingWatch takes its place while the job rests.
+	restingWatch = 10 * time.Second
+)
 
 // watcher notices changes to the topics, moves the clocks by which ids expire, and trims the logs.
 type watcher struct {
@@ -39,7 +44,7 @@ func (w *watcher) watch(ctx context.Context) error {
 		for _, r := range w.lanes.all {
 			w.trim(ctx, r)
 		}
-		if err := wire.Sleep(ctx, watchInterval); err != nil {
+		if err := w.env.Client.Doze(ctx, watchInterval, restingWatch); err != nil {
 			return err
 		}
 	}
@@ -72,7 +77,11 @@ func (w *watcher) moveClocks(ctx context.Context) error {
 		w.lanes.broadcast(engine.Clocked{Clocks: clocks})
 		w.env.Meter.update(func(s *Stats) { s.SlowestPartition = slowest })
 	}
-	w.keeper.Ends, err = w.env.Client.Offsets(ctx, w.env.Job.Input, all, wire.End)
+	ends, err := w.env.Client.Offsets(ctx, w.env.Job.Input, all, wire.End)
+	if !maps.Equal(ends, w.keeper.Ends) {
+		w.env.Client.Stir() // the group has work, if only for other members, and would wait for this one in a rebalance
+	}
+	w.keeper.Ends = ends
 	return err
 }
 

@@ -9,19 +9,24 @@ import (
 // Sizes are known only after the work is done, so it admits anything while there is room at all:
 // one batch always gets through, however big.
 type Budget struct {
+	size func() int
+
 	mu    sync.Mutex
-	left  int
+	used  int
 	freed chan struct{} // closed when there is room again; nil if nobody waits
 }
 
 // NewBudget returns a budget of size bytes.
-func NewBudget(size int) *Budget { return &Budget{left: size} }
+func NewBudget(size int) *Budget { return NewVaryingBudget(func() int { return size }) }
+
+// NewVaryingBudget asks for its size, which must be positive. Whoever waits sees it grow at the next Give.
+func NewVaryingBudget(size func() int) *Budget { return &Budget{size: size} }
 
 // Wait returns once there is room.
 func (b *Budget) Wait(ctx context.Context) error {
 	for {
 		b.mu.Lock()
-		if b.left > 0 {
+		if b.used < b.size() {
 			b.mu.Unlock()
 			return ctx.Err()
 		}
@@ -45,7 +50,8 @@ func (b *Budget) Take(size int) { b.Give(-size) }
 func (b *Budget) Give(size int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.left += size; b.left > 0 && b.freed != nil {
+	b.used -= size
+	if b.freed != nil && b.used < b.size() {
 		close(b.freed)
 		b.freed = nil
 	}

@@ -33,6 +33,9 @@ type Client struct {
 	dialer    *security.Dialer
 	transport *kafka.Transport
 	log       *slog.Logger
+	// These are nil unless the client is one of a [Crowd].
+	pulse *pulse
+	vigil *vigil
 
 	mu           sync.Mutex
 	seeds        []string
@@ -98,8 +101,12 @@ func (c *Client) greetAny(ctx context.Context, brokers []string) error {
 	return fmt.Errorf("cannot reach Kafka: %w\n%s", errors.Join(faults...), c.dialer.Advice())
 }
 
-// Close closes the connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+// Close closes the connections, unless they are a crowd's.
+func (c *Client) Close() {
+	if c.pulse == nil {
+		c.transport.CloseIdleConnections()
+	}
+}
 
 // versionRange is what we can speak of each request. Produce has one version, because encodeProduce writes it by hand.
 var versionRange = map[kmsg.Key][2]int16{
@@ -130,7 +137,7 @@ func (c *Client) negotiate(ctx context.Context, address string, request kmsg.Req
 	}
 	ours := versionRange[kmsg.Key(request.Key())]
 	if fetch, ok := request.(*kmsg.FetchRequest); ok && fetch.Topics[0].TopicID == [16]byte{} {
-		ours[1] = 12 // the last that names topics; a cluster with an old inter.broker.protocol.version has no ids
+		ours[1] = firstWithTopicIDs - 1 // a cluster with an old inter.broker.protocol.version has no ids
 	}
 	theirs, known := offered[request.Key()]
 	version := min(ours[1], theirs.MaxVersion)

@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	readCommitted  = 1
-	partitionBytes = 1 << 20
-	longPoll       = 500 * time.Millisecond
+	readCommitted = 1
+	// firstWithTopicIDs is the version from which a fetch has ids in place of topics' names.
+	firstWithTopicIDs = 13
+	partitionBytes    = 1 << 20
+	longPoll          = 500 * time.Millisecond
 	// pace keeps a reader that has caught up from making a request for every record.
 	pace = time.Millisecond
 	// starving is how long a partition with data may be passed over for its rank.
@@ -26,19 +28,25 @@ const (
 // fetchBytes leaves room for the next response while one is worked on. It is a little under a power of two,
 // so that the response with its headers fits a pooled buffer.
 func (r *reader) fetchBytes() int {
-	return max(min(r.Memory/2, 8<<20)>>r.timeouts.Load(), partitionBytes) / 8 * 7
+	size := min(r.memory()/2, 8<<20) >> r.timeouts.Load()
+	if p := r.client.pulse; p != nil && !p.behind() {
+		size = 0 // so that jobs which all find a backlog at once do not each take the whole budget
+	}
+	return max(size, partitionBytes) / 8 * 7
 }
 
 // fetch makes one request, and hands on what it brings. Partitions that may do better next time go into failed.
 func (r *reader) fetch(ctx context.Context, address string, led []*cursor, failed map[Partition]error) error {
 	began := time.Now()
-	response, bytes, err := sendFramed[*kmsg.FetchResponse](ctx, r.client, address, r.request(led))
+	request := r.request(led)
+	limit := int(request.MaxBytes)
+	response, bytes, err := sendFramed[*kmsg.FetchResponse](ctx, r.client, address, request)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
 	if took := time.Since(began); took >= requestTimeout { // perhaps the link is too slow for so much
 		r.timeouts.Store(min(r.timeouts.Load()+1, 3))
-	} else if took < longPoll && len(bytes) > r.fetchBytes()/2 {
+	} else if took < longPoll && len(bytes) > limit/2 {
 		r.timeouts.Store(0)
 	}
 	if err != nil {
@@ -51,7 +59,7 @@ func (r *reader) fetch(ctx context.Context, address string, led []*cursor, faile
 	for _, c := range led {
 		cursors[c.Index] = c
 	}
-	caughtUp, hadRoom := true, len(bytes) < r.fetchBytes()-partitionBytes
+	caughtUp, hadRoom := true, len(bytes) < limit-partitionBytes
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
 			fetched := &topic.Partitions[i]
@@ -75,6 +83,7 @@ func (r *reader) fetch(ctx context.Context, address string, led []*cursor, faile
 	if caughtUp {
 		return Sleep(ctx, pace-time.Since(began))
 	}
+	r.client.pulse.noteBehind()
 	return nil
 }
 
@@ -94,17 +103,24 @@ func (r *reader) request(led []*cursor) *kmsg.FetchRequest {
 	}
 	slices.SortFunc(order, func(a, b ranked) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.served.Compare(b.served)) })
 
+	limit := r.fetchBytes()
 	topic := kmsg.FetchRequestTopic{Topic: r.Topic, TopicID: led[0].topicID}
 	for _, c := range order {
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.FetchOffset, p.CurrentLeaderEpoch = c.Index, c.next, c.epoch
-		p.PartitionMaxBytes = int32(max(partitionBytes, r.fetchBytes()/2/len(led)))
+		p.PartitionMaxBytes = int32(max(partitionBytes, limit/2/len(led)))
 		topic.Partitions = append(topic.Partitions, p)
 	}
-	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(longPoll.Milliseconds()), 1, int32(r.fetchBytes())
-	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // -1 asks for no fetch session
+	request := waitingFetch(limit)
 	request.Topics = []kmsg.FetchRequestTopic{topic}
+	return request
+}
+
+// waitingFetch is a read_committed fetch, of no topic yet, that waits for a first record.
+func waitingFetch(limit int) *kmsg.FetchRequest {
+	request := kmsg.NewPtrFetchRequest()
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(longPoll.Milliseconds()), 1, int32(limit)
+	request.IsolationLevel, request.SessionEpoch = readCommitted, -1 // -1 asks for no fetch session
 	return request
 }
 
@@ -145,6 +161,7 @@ func (r *reader) take(ctx context.Context, c *cursor, fetched *kmsg.FetchRespons
 
 // handOn moves a cursor over one chunk.
 func (r *reader) handOn(c *cursor, chunk Chunk) error {
+	r.client.Stir()
 	c.next = chunk.To
 	c.trail.extend(chunk.Epoch, chunk.From)
 	until, bounded := r.Until[c.Index]

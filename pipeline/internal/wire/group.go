@@ -11,6 +11,9 @@ import (
 // HeartbeatInterval is short because it is also how soon a member hears of a rebalance, during which nothing is committed.
 const HeartbeatInterval = 250 * time.Millisecond
 
+// restingHeartbeat is the longest that a resting member of a [Crowd] takes to hear of one.
+const restingHeartbeat = 2500 * time.Millisecond
+
 // Member is a place in one generation of a consumer group.
 type Member struct {
 	Group, ID  string
@@ -86,12 +89,15 @@ func (p *participant) hold(ctx context.Context, g Generation, work func(context.
 	defer stop()
 	p.Heard()
 	go func() {
-		for Sleep(beating, HeartbeatInterval) == nil {
+		for p.client.Doze(beating, HeartbeatInterval, min(p.SessionTimeout/4, restingHeartbeat)) == nil {
 			brief, cancel := context.WithTimeout(beating, p.SessionTimeout/3) // so that a lost one does not cost the membership
 			err := p.client.Confirm(brief, g.Member)
 			if err == nil {
 				p.Heard()
-			} else if brief.Err() == nil {
+			} else {
+				p.client.Stir()
+			}
+			if err != nil && brief.Err() == nil {
 				end()
 			}
 			cancel()

@@ -25,7 +25,8 @@ type Reading struct {
 	// Handle gets each partition's chunks in order, and must release them. Calls for different partitions may overlap.
 	// It may return ErrEnough to end the partition.
 	Handle func(Chunk) error
-	// Memory bounds the bytes that are fetched and not yet released. It has a small default.
+	// Memory bounds the bytes that are fetched and not yet released. It has a small default. A client of a [Crowd]
+	// takes its portion of that.
 	Memory int
 	// Rank, if set, orders the partitions when a response cannot hold them all. The lowest comes first.
 	Rank func(partition int32) int64
@@ -63,7 +64,7 @@ type reader struct {
 
 	mu      sync.Mutex
 	cursors []*cursor
-	loops   map[string]bool // the brokers that have one
+	loops   map[string]chan struct{} // the brokers that have one; a signal ends its rest
 
 	timeouts atomic.Int32 // each halves the next fetch
 
@@ -75,7 +76,8 @@ type reader struct {
 // Each broker gets one request at a time, for all the partitions that it leads.
 func (c *Client) Read(ctx context.Context, reading Reading) error {
 	reading.Memory = cmp.Or(reading.Memory, 4<<20)
-	r := &reader{Reading: reading, client: c, budget: pool.NewBudget(reading.Memory), loops: map[string]bool{}}
+	r := &reader{Reading: reading, client: c, loops: map[string]chan struct{}{}}
+	r.budget = pool.NewVaryingBudget(r.memory)
 	for index, from := range reading.From {
 		if until, bounded := reading.Until[index]; !bounded || from < until {
 			at := &cursor{Partition: Partition{reading.Topic, index}, next: from, served: time.Now()}
@@ -90,6 +92,8 @@ func (c *Client) Read(ctx context.Context, reading Reading) error {
 	r.checkOut(ctx, nobody)
 	return r.group.Wait()
 }
+
+func (r *reader) memory() int { return r.client.Portion(r.Memory) }
 
 // ReadPartition reads one partition over a span, as [Client.Read] does. The last chunk may pass the span's end.
 func (c *Client) ReadPartition(ctx context.Context, p Partition, span Span, handle func(Chunk) error) error {
@@ -129,10 +133,12 @@ func (r *reader) checkOut(ctx context.Context, address string) (led []*cursor) {
 		switch {
 		case c.address == address:
 			c.out, led = true, append(led, c)
-		case !r.loops[c.address]:
-			leader := c.address
-			r.loops[leader] = true
-			r.group.Go(func() error { return r.loop(ctx, leader) })
+		case r.loops[c.address] == nil:
+			leader, wake := c.address, make(chan struct{}, 1)
+			r.loops[leader] = wake
+			r.group.Go(func() error { return r.loop(ctx, leader, wake) })
+		default:
+			pool.Signal(r.loops[c.address])
 		}
 	}
 	if len(led) == 0 {
@@ -150,7 +156,7 @@ func (r *reader) checkIn(led []*cursor) {
 	r.cursors = slices.DeleteFunc(r.cursors, func(c *cursor) bool { return !c.out && c.stopped })
 }
 
-func (r *reader) loop(ctx context.Context, address string) error {
+func (r *reader) loop(ctx context.Context, address string, wake chan struct{}) error {
 	what := task{kmsg.Fetch, "read"}
 	var pause Backoff
 	for {
@@ -164,7 +170,7 @@ func (r *reader) loop(ctx context.Context, address string) error {
 		failed := map[Partition]error{}
 		if address == "" {
 			failed[led[0].Partition] = kerr.LeaderNotAvailable
-		} else if err := r.advance(ctx, address, led, failed); err != nil {
+		} else if err := r.advance(ctx, address, led, failed, wake); err != nil {
 			return err
 		}
 		r.checkIn(led)
@@ -183,10 +189,32 @@ func (r *reader) loop(ctx context.Context, address string) error {
 }
 
 // advance makes one fetch for the cursors that are valid under their leader.
-func (r *reader) advance(ctx context.Context, address string, led []*cursor, failed map[Partition]error) error {
+func (r *reader) advance(ctx context.Context, address string, led []*cursor, failed map[Partition]error, wake chan struct{}) error {
 	valid, err := r.validate(ctx, address, led, failed)
 	if err != nil || len(valid) == 0 {
 		return err
 	}
-	return r.fetch(ctx, address, valid, failed)
+	if r.Until != nil || len(valid) < len(led) || !r.client.pulse.resting() {
+		return r.fetch(ctx, address, valid, failed)
+	}
+	return r.rest(ctx, address, valid, failed, wake)
+}
+
+// rest leaves the waiting to the crowd's vigil. One last fetch covers the time until that has taken it up.
+func (r *reader) rest(ctx context.Context, address string, led []*cursor, failed map[Partition]error, wake chan struct{}) error {
+	withdraw := r.client.vigil.enrol(address, &sleeper{r.request(led).Topics[0], wake})
+	defer withdraw()
+	if err := r.fetch(ctx, address, led, failed); err != nil || len(failed) > 0 {
+		return err
+	}
+	stirred := r.client.pulse.rest()
+	if stirred == nil {
+		return nil
+	}
+	select {
+	case <-wake:
+	case <-stirred:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
 }

@@ -46,6 +46,7 @@ func (b *Backoff) Waited() time.Duration { return time.Since(b.since) }
 
 // Wait pauses before the next attempt to do something, and warns if that has been failing for long.
 func (c *Client) Wait(ctx context.Context, b *Backoff, to string, cause error) error {
+	c.Stir()
 	delay := b.Next()
 	c.warnOfWait(ctx, b.Waited(), to, cause)
 	return Sleep(ctx, delay)

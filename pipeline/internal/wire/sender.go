@@ -34,9 +34,13 @@ func (c *Client) NewSender(ctx context.Context) *Sender {
 	}
 }
 
+// Client returns the one that the sender belongs to.
+func (s *Sender) Client() *Client { return s.client }
+
 // Send queues writes, and does not block. Those of one call share a request to each broker.
 // Writes to one partition keep no order among themselves.
 func (s *Sender) Send(writes ...Write) {
+	s.client.Stir()
 	if unrouted := s.enqueue(writes); len(unrouted) > 0 {
 		go s.findLeaders(unrouted, time.Now())
 	}
