@@ -18,6 +18,12 @@ const sharedSettings = "brokers: a:1\ninput: in\noutput: out\ngroup: g\nid: json
 // parseWith parses a command line beside kdedup.yaml and some NAME=VALUE variables.
 func parseWith(t *testing.T, file, variables, args string) (*commands, error) {
 	t.Helper()
+	cli, _, err := parseKnowing(t, file, variables, args)
+	return cli, err
+}
+
+func parseKnowing(t *testing.T, file, variables, args string) (*commands, *settings, error) {
+	t.Helper()
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("kdedup.yaml", []byte(file), 0o600); err != nil {
 		t.Fatal(err)
@@ -27,9 +33,9 @@ func parseWith(t *testing.T, file, variables, args string) (*commands, error) {
 		t.Setenv(name, value)
 	}
 	cli := new(commands)
-	parser, _ := newParser(cli)
+	parser, known := newParser(cli)
 	_, err := parser.Parse(strings.Fields(args))
-	return cli, err
+	return cli, known, err
 }
 
 func TestFlagOverVariableOverSectionOverFile(t *testing.T) {

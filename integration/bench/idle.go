@@ -8,7 +8,7 @@ import (
 // idle measures what a group that has caught up costs while no records come.
 type idle struct {
 	options
-	Settle   time.Duration `default:"5s" help:"Time between catching up and measuring."`
+	Settle   time.Duration `default:"${settle}" help:"Time between catching up and measuring."`
 	Duration time.Duration `default:"60s" help:"Time to measure."`
 }
 
@@ -16,6 +16,10 @@ func (i *idle) measure(ctx context.Context, t *trial) ([]figure, error) {
 	if err := t.startAndCatchUp(ctx); err != nil {
 		return nil, err
 	}
+	return i.measureAtRest(ctx, t)
+}
+
+func (i *idle) measureAtRest(ctx context.Context, t *trial) ([]figure, error) {
 	var ends [2]mark
 	for end, wait := range []time.Duration{i.Settle, i.Duration} {
 		if err := t.hold(ctx, wait); err != nil {

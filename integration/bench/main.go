@@ -10,6 +10,7 @@
 //	go run ./integration/bench scale       speed, heap and disk with ten times the ids
 //	go run ./integration/bench unfiltered  what the Bloom filter saves
 //	go run ./integration/bench idle        CPU with nothing to do
+//	go run ./integration/bench idle-jobs   CPU and memory of 100 such jobs in one process
 //	go run ./integration/bench tools       scan, verify and rebuild against run
 //	go run ./integration/bench filter      kdedup filter against jq with awk, and DuckDB
 //	go run ./integration/bench chart       draw docs/benchmarks.svg
@@ -43,6 +44,7 @@ type commandLine struct {
 	Scale      scale      `cmd:"" set:"size=100" help:"Speed, heap and disk as the ids held grow tenfold."`
 	Unfiltered unfiltered `cmd:"" set:"size=100" help:"Speed with and without the Bloom filter, with the state in the page cache and too large for it."`
 	Idle       idle       `cmd:"" set:"records=20000" set:"partitions=200" set:"contestants=kdedup-topic,kdedup-topic-3" help:"CPU share of a group with nothing to do."`
+	IdleJobs   idleJobs   `cmd:"" set:"records=1000" set:"partitions=3" set:"settle=45s" help:"CPU share and memory of one process with many jobs that have nothing to do."`
 	Tools      tools      `cmd:"" set:"records=6000000" help:"Input records/s, CPU per record and peak memory of scan, verify and rebuild, against run."`
 	Filter     filter     `cmd:"" help:"kdedup filter against jq with awk and DuckDB on one file, and its start-up time. Needs jq and Python, and no Kafka."`
 	Chart      chart      `cmd:"" help:"Draw the table of shapes in the docs as a chart."`
@@ -51,7 +53,7 @@ type commandLine struct {
 // defaults are those of the flags that a scenario may set for itself.
 var defaults = kong.Vars{
 	"records": "500000", "size": "540", "partitions": "8", "commit": "100ms", "stretch": "5s", "contestants": "kdedup-topic",
-	"shapes": strings.Join(shapeNames(), ", "),
+	"settle": "5s", "shapes": strings.Join(shapeNames(), ", "),
 }
 
 // A scenario is one way to measure a contestant.

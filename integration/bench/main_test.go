@@ -9,7 +9,7 @@ import (
 )
 
 func TestEveryScenarioHasValidDefaults(t *testing.T) {
-	for _, name := range []string{"drain", "shapes", "latency", "pause", "recovery", "cost", "scale", "unfiltered", "idle", "tools"} {
+	for _, name := range []string{"drain", "shapes", "latency", "pause", "recovery", "cost", "scale", "unfiltered", "idle", "idle-jobs", "tools"} {
 		parsed, err := kong.Must(new(commandLine), defaults).Parse([]string{name})
 		if err != nil {
 			t.Fatal(err)

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -21,6 +22,60 @@ func get(stats pipeline.Stats, path string) *httptest.ResponseRecorder {
 	return response
 }
 
+func getOfJobs(path string, jobs ...pipeline.JobStats) *httptest.ResponseRecorder {
+	response := httptest.NewRecorder()
+	JobsHandler(func() []pipeline.JobStats { return jobs }).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+	return response
+}
+
+func TestProbesOfJobs(t *testing.T) {
+	working := pipeline.JobStats{Group: "a", Stats: pipeline.Stats{Ready: true, Alive: time.Now()}}
+	for name, c := range map[string]struct {
+		other pipeline.JobStats
+		want  string // of /healthz and /readyz, and then of both for that job alone
+	}{
+		"replaying": {pipeline.JobStats{Stats: pipeline.Stats{Alive: time.Now()}}, "200 503 200 503"},
+		"stalled":   {pipeline.JobStats{Stats: pipeline.Stats{Ready: true}}, "503 200 503 200"},
+		"done":      {pipeline.JobStats{Ended: true}, "200 200 200 200"},
+		"failed":    {pipeline.JobStats{Ended: true, Err: errors.New("payload")}, "200 503 503 503"},
+	} {
+		c.other.Group = "b"
+		var got []string
+		for _, path := range []string{"/healthz", "/readyz", "/healthz?group=b", "/readyz?group=b"} {
+			response := getOfJobs(path, working, c.other)
+			got = append(got, fmt.Sprint(response.Code))
+			body, named := response.Body.String(), response.Code != 200 || c.other.Err != nil
+			if strings.Contains(body, "b: ") != named || strings.Contains(body, "payload") {
+				t.Errorf("%s: %s says %q", name, path, body)
+			}
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%s: got %v, want %s", name, got, c.want)
+		}
+		if code := getOfJobs("/readyz?group=a", working, c.other).Code; code != 200 {
+			t.Errorf("%s: the other job gives %d", name, code)
+		}
+	}
+	if code := getOfJobs("/readyz?group=c", working).Code; code != 404 {
+		t.Errorf("an unknown group gives %d", code)
+	}
+}
+
+func TestEverySeriesOfAJobNamesItsGroup(t *testing.T) {
+	scrape := getOfJobs("/metrics", pipeline.JobStats{Group: "a"}, pipeline.JobStats{Group: "b", Ended: true, Err: errors.New("x")})
+	body := scrape.Body.String()
+	for _, series := range regexp.MustCompile(`(?m)^kdedup_.*`).FindAllString(body, -1) {
+		if !strings.Contains(series, `group="`) {
+			t.Errorf("%s has no group", series)
+		}
+	}
+	for _, want := range []string{`kdedup_job_failed{group="a"} 0`, `kdedup_job_failed{group="b"} 1`} {
+		if !strings.Contains(body, want) {
+			t.Errorf("there is no %s", want)
+		}
+	}
+}
+
 func TestProbes(t *testing.T) {
 	for name, c := range map[string]struct {
 		stats          pipeline.Stats
@@ -38,7 +93,7 @@ func TestProbes(t *testing.T) {
 
 // Each series that the alerts, the dashboard and the manual name must be served, and the manual must name them all.
 func TestQueriesMatchTheMetrics(t *testing.T) {
-	served := get(pipeline.Stats{}, "/metrics").Body.String()
+	served := get(pipeline.Stats{}, "/metrics").Body.String() + getOfJobs("/metrics", pipeline.JobStats{Group: "g"}).Body.String()
 	selector := regexp.MustCompile(`\b(kdedup_[a-z_]+)(?:\{([a-z]+)=\\?"([a-z_]+)\\?")?`)
 	var manual string
 	for _, path := range []string{"../../deploy/alerts.yml", "../../deploy/dashboard.json", "../../docs/monitoring.md"} {

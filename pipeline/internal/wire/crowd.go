@@ -3,7 +3,6 @@ package wire
 import (
 	"context"
 	"log/slog"
-	"math/rand/v2"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -15,6 +14,8 @@ import (
 const (
 	// restAfter is how long a client of a crowd must have read and written no record before it rests.
 	restAfter = 5 * time.Second
+	// beat spaces the moments at which resting clients wake. Waking the process costs more than most of their work.
+	beat = 500 * time.Millisecond
 	// behindFor is how long a client counts as having a backlog after a fetch has left records behind.
 	behindFor = 5 * time.Second
 	// leastPortion lets a job go on however many others have a backlog, and whatever those hold.
@@ -25,6 +26,7 @@ const (
 // a backlog, and rest while they have nothing to do. Each keeps its own view of its topics, so one's faults are not
 // another's. It is safe for concurrent use.
 type Crowd struct {
+	began     time.Time
 	restAfter time.Duration
 
 	mu     sync.Mutex
@@ -39,7 +41,7 @@ type link struct {
 }
 
 // NewCrowd returns one with no clients.
-func NewCrowd() *Crowd { return &Crowd{restAfter: restAfter} }
+func NewCrowd() *Crowd { return &Crowd{began: time.Now(), restAfter: restAfter} }
 
 // Connect is the function [Connect], for one more client of the crowd.
 func (crowd *Crowd) Connect(ctx context.Context, brokers []string, secured security.Config, log *slog.Logger) (*Client, error) {
@@ -49,12 +51,14 @@ func (crowd *Crowd) Connect(ctx context.Context, brokers []string, secured secur
 	}
 	c := newClient(shared.client.dialer, brokers, log)
 	c.transport, c.vigil = shared.client.transport, shared
-	c.pulse = &pulse{crowd: crowd, began: time.Now()}
+	c.pulse = &pulse{crowd: crowd}
+	c.Stir()
 	if err := c.greetAny(ctx, brokers); err != nil {
 		return nil, err
 	}
 	crowd.mu.Lock()
 	defer crowd.mu.Unlock()
+	c.pulse.phase = time.Duration(len(crowd.pulses)) * beat
 	crowd.pulses = append(crowd.pulses, c.pulse)
 	return c, nil
 }
@@ -87,15 +91,16 @@ func (crowd *Crowd) Close() {
 // pulse is how busy a client of a crowd is. A client that is alone has none, and never rests.
 type pulse struct {
 	crowd *Crowd
-	began time.Time
-	// These are durations since began, which keeps them monotonic.
+	// phase spreads the clients over the beats, or each would need a connection at the same moment.
+	phase time.Duration
+	// These are durations since the crowd began, which keeps them monotonic.
 	stirred, behindUntil atomic.Int64
 
 	mu    sync.Mutex
 	woken chan struct{} // closed at the next stir; nil if nobody waits
 }
 
-func (p *pulse) now() int64 { return int64(time.Since(p.began)) }
+func (p *pulse) now() int64 { return int64(time.Since(p.crowd.began)) }
 
 func (p *pulse) resting() bool {
 	return p != nil && p.now()-p.stirred.Load() >= int64(p.crowd.restAfter)
@@ -146,8 +151,7 @@ func (c *Client) Doze(ctx context.Context, usual, longest time.Duration) error {
 	if woken == nil || longest <= usual {
 		return Sleep(ctx, usual)
 	}
-	// Jobs that stayed in step would each need a connection at the same moment.
-	timer := time.NewTimer(longest - rand.N(longest/8))
+	timer := time.NewTimer(longest - (time.Duration(c.pulse.now())+c.pulse.phase)%longest)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
