@@ -3,6 +3,7 @@ package member
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/balance"
@@ -67,6 +68,9 @@ func (t *term) run(ctx context.Context) error {
 	tasks.run(s.mirror.keep)
 	tasks.serve(t.settings.watch)
 	tasks.serve(func(ctx context.Context) error { return t.whenReady(ctx, s) })
+	if t.env.Job.Standbys > 0 {
+		tasks.serve(t.yieldEmptied)
+	}
 	w := &watcher{env: t.env, definition: t.config.Definition, partitions: t.config.Partitions, sources: sources, balancer: t.balancer, lanes: lanes, mirror: s.mirror}
 	tasks.serve(w.watch)
 
@@ -141,6 +145,20 @@ func (t *term) standBy(ctx context.Context) error {
 		}
 	})
 	return nil
+}
+
+// yieldEmptied asks for a rebalance if one of the term's lanes loses its files, so that a standby runs it during the replay.
+func (t *term) yieldEmptied(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case index := <-t.env.Replicas.Emptied():
+			if slices.Contains(t.share.Run, index) {
+				return errRejoin
+			}
+		}
+	}
 }
 
 // drain spares the next owner a look, and in a backfill a wait. If it fails, that owner finishes the plans.

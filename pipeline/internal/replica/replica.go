@@ -24,11 +24,12 @@ const indexBuffer = 2_000_000
 
 // Set is a member's directory, and the lanes that are open in it. It is safe for concurrent use.
 type Set struct {
-	job  *spec.Job
-	log  *slog.Logger
-	dir  string
-	lock *flock.Flock
-	wake chan struct{}
+	job     *spec.Job
+	log     *slog.Logger
+	dir     string
+	lock    *flock.Flock
+	wake    chan struct{}
+	emptied chan int32
 
 	mu         sync.Mutex
 	definition *spec.Definition
@@ -50,7 +51,7 @@ func Open(job *spec.Job, log *slog.Logger) (*Set, error) {
 			return nil, err
 		} else if locked {
 			return &Set{
-				job: job, log: log, dir: dir, lock: lock, wake: make(chan struct{}, 1),
+				job: job, log: log, dir: dir, lock: lock, wake: make(chan struct{}, 1), emptied: make(chan int32, spec.MaxLanes),
 				lanes: map[int32]*lane.Lane{}, lastUsed: map[int32]time.Time{}, optional: map[int32]bool{},
 			}, nil
 		}
@@ -131,8 +132,15 @@ func (s *Set) reset(index int32, why error) (*lane.Lane, error) {
 	if err := s.discard(index); err != nil {
 		return nil, err
 	}
+	select {
+	case s.emptied <- index:
+	default: // nobody is listening
+	}
 	return s.load(index)
 }
+
+// Emptied yields each lane whose files have been thrown away, so that it must be replayed from the start.
+func (s *Set) Emptied() <-chan int32 { return s.emptied }
 
 func (s *Set) discard(index int32) error {
 	return errors.Join(s.drop(index), os.RemoveAll(s.laneDir(index)))
