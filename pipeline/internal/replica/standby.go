@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kdedup/kdedup/pipeline/internal/lane"
 	"github.com/kdedup/kdedup/pipeline/internal/spec"
 	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
@@ -93,11 +94,11 @@ func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, r
 		}
 		var warm []int32
 		pause = standbyInterval - time.Since(began)
-		for _, lane := range standbys {
-			if lane.warm {
-				warm = append(warm, lane.index)
+		for _, each := range standbys {
+			if each.warm {
+				warm = append(warm, each.index)
 			}
-			if lane.behind {
+			if each.behind {
 				pause = 0
 			}
 		}
@@ -136,6 +137,9 @@ func (s *standby) takeTurn(ctx context.Context, replay *Replay, held spec.Span, 
 	}
 	s.rest = min(max(2*s.rest, shortestRest), longestRest)
 	s.retry = time.Now().Add(s.rest)
+	if lane.Disposable(fault) { // the next turn says so, and begins again
+		return
+	}
 	replay.set.log.Warn("cannot stand by for a lane; this member's own lanes go on",
 		"lane", s.index, "retry_in", s.rest, "cause", fault.Error())
 	replay.set.discardBroken(s.index)
