@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -210,6 +211,23 @@ func TestTheChartsSecretsReachTheBroker(t *testing.T) {
 			t.Cleanup(fake.Close)
 			newPod(t, fmt.Sprintf(config, fake.ListenAddrs()[0])+rest, map[string]map[string]string{"user": {"password": "hunter2"}}).start().Stop()
 		})
+	}
+}
+
+func TestTheChartUsesAStandbyWithSeveralReplicas(t *testing.T) {
+	t.Parallel()
+	const config = "config: {brokers: 'a:1', input: in, output: out, id: key"
+	for values, want := range map[string]string{
+		config + "}":              "standbys: 1",
+		config + "}\nreplicas: 1": "",
+		config + ", standbys: 0}": "standbys: 0",
+		config + ", standbys: 2}": "standbys: 2",
+	} {
+		rendered, err := renderChart(t, values)
+		check(t, err)
+		if got := regexp.MustCompile(`standbys: .*`).Find(rendered); string(got) != want {
+			t.Errorf("%s gives %q, want %q", values, got, want)
+		}
 	}
 }
 

@@ -7,7 +7,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Members beyond the group's lane count are spares.
+# Members beyond the group's lane count are spares. With several, each lane gets one standby unless config.standbys says otherwise.
 replicas: 2
 
 # The file that --config reads. brokers, input, output and id are required.
@@ -27,7 +27,7 @@ env: []
 #  - name: KDEDUP_SASL_PASSWORD
 #    valueFrom: {secretKeyRef: {name: kafka-user, key: password}}
 
-# `kdedup scan` estimates the memory and the disk for your topic. --memory follows the limit.
+# `kdedup scan` estimates the memory and the disk for your topic; one standby doubles the state. --memory follows the limit.
 resources:
   requests: {cpu: 500m, memory: 1Gi}
   limits: {memory: 1Gi}

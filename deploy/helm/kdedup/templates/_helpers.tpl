@@ -23,7 +23,7 @@ labels:
 
 {{/* The group is always named, so that status and explain work in a pod with no flags. */}}
 {{- define "kdedup.config" -}}
-{{- $config := .Values.config }}
+{{- $config := deepCopy .Values.config }}
 {{- range list "brokers" "input" "output" "id" }}
   {{- $_ := required (printf "config.%s is required" .) (get $config .) }}
 {{- end }}
@@ -34,5 +34,8 @@ labels:
     {{- fail (printf "remove config.%s: the chart decides it" .) }}
   {{- end }}
 {{- end }}
-{{- merge (deepCopy $config) (dict "group" (printf "kdedup-%v-%v" $config.input $config.output)) | toYaml }}
+{{- if and (gt (int .Values.replicas) 1) (not (hasKey $config "standbys")) }}
+  {{- $_ := set $config "standbys" 1 }}
+{{- end }}
+{{- merge $config (dict "group" (printf "kdedup-%v-%v" $config.input $config.output)) | toYaml }}
 {{- end }}
