@@ -16,9 +16,10 @@ import (
 // groupStatus is what `kdedup status --json` prints.
 type groupStatus struct {
 	Members []struct {
-		ID    string `json:"id"`
-		Host  string `json:"host"`
-		Lanes []int  `json:"lanes"`
+		ID      string `json:"id"`
+		Host    string `json:"host"`
+		Lanes   []int  `json:"lanes"`
+		Standby []int  `json:"standby"`
 	} `json:"members"`
 	ID                   []string          `json:"id"`
 	Lanes                int               `json:"lanes"`

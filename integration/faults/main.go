@@ -32,14 +32,15 @@ type options struct {
 	Linger         time.Duration `default:"400ms" help:"The least time between the input's transactions."`
 	Window         time.Duration `default:"8s" help:"The members' --window."`
 	SessionTimeout time.Duration `default:"3s" help:"The members' --session-timeout."`
+	Standbys       int           `placeholder:"N" help:"The members' --standbys. Each round then ends only when all are up to date."`
 	Limit          time.Duration `default:"30s" help:"The longest that an output partition may be silent after a fault."`
 	Port           int           `default:"29200" help:"The first of 40 ports on loopback."`
 	Keep           bool          `help:"Keep the logs and data of a run that passes too."`
 }
 
 func (o *options) Validate() error {
-	if o.Faults < 0 || o.Rate < 1000 || o.Rate > 1_000_000 || o.Window < time.Second || o.SessionTimeout < time.Second {
-		return errors.New("want --faults of 0 or more, a --rate of 1000 to 1000000, " +
+	if o.Faults < 0 || o.Standbys < 0 || o.Rate < 1000 || o.Rate > 1_000_000 || o.Window < time.Second || o.SessionTimeout < time.Second {
+		return errors.New("want --faults and --standbys of 0 or more, a --rate of 1000 to 1000000, " +
 			"and a --window and a --session-timeout of at least 1s")
 	}
 	if o.Compacted && o.Scope != workload.PartitionScope {

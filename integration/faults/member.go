@@ -70,7 +70,7 @@ func (m *member) command(verb, group string, flags ...string) []string {
 func (m *member) runCommand(group, output string, flags ...string) []string {
 	return append(m.command("run", group, "--input", input, "--output", output, "--id", "json:id", "--lanes", strconv.Itoa(lanes),
 		"--scope", string(m.r.Scope), "--window", m.r.Window.String(), "--session-timeout", m.r.SessionTimeout.String(),
-		"--checkpoint-interval", "1s", "--report-interval", "1s"), flags...)
+		"--checkpoint-interval", "1s", "--report-interval", "1s", "--standbys", strconv.Itoa(m.r.Standbys)), flags...)
 }
 
 // spawn starts a process that nobody supervises.

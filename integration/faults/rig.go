@@ -12,6 +12,7 @@ import (
 
 	"github.com/kdedup/kdedup/integration/internal/await"
 	"github.com/kdedup/kdedup/integration/internal/cluster"
+	"github.com/kdedup/kdedup/integration/internal/process"
 	"github.com/kdedup/kdedup/integration/internal/proxy"
 	"github.com/kdedup/kdedup/integration/internal/workload"
 )
@@ -218,6 +219,11 @@ func (r *rig) whole() error {
 	joined, owners := r.cluster.Members(group, input)
 	if joined != groupSize || owners != groupSize {
 		return fmt.Errorf("it has %d members, of which %d own partitions; want %d", joined, owners, groupSize)
+	}
+	for _, m := range r.members {
+		if r.Standbys > 0 && !process.StandsBy(m.logSince(0)) {
+			return fmt.Errorf("the standbys of %s are not up to date", m.name)
+		}
 	}
 	return nil
 }
