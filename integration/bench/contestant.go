@@ -40,15 +40,16 @@ func (c contestant) transactional() bool { return c.program != kdedupProgram || 
 func (c contestant) loneKdedup() bool { return c.program == kdedupProgram && c.members == 1 }
 
 const (
-	topicScope = "kdedup-topic"
-	streams    = "streams" // the others are compared with it
-	plainCopy  = "copy"
+	topicScope   = "kdedup-topic"
+	threeMembers = "kdedup-topic-3"
+	streams      = "streams" // the others are compared with it
+	plainCopy    = "copy"
 )
 
 var contestants = map[string]contestant{
 	"kdedup-partition": {program: kdedupProgram, scope: workload.PartitionScope, members: 1},
 	topicScope:         {program: kdedupProgram, scope: workload.TopicScope, members: 1},
-	"kdedup-topic-3":   {program: kdedupProgram, scope: workload.TopicScope, members: 3},
+	threeMembers:       {program: kdedupProgram, scope: workload.TopicScope, members: 3},
 	streams:            {program: streamsProgram, scope: workload.PartitionScope, members: 1},
 	plainCopy:          {program: copyProgram, scope: workload.TopicScope, members: 1},
 }

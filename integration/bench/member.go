@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/kdedup/kdedup/integration/internal/process"
 )
 
 const (
@@ -27,9 +29,10 @@ type member struct {
 	exited chan struct{}
 	status error // set before exited is closed
 
-	mu    sync.Mutex
-	lanes int      // as last logged by kdedup
-	tail  []string // of its log
+	mu       sync.Mutex
+	lanes    int      // as last logged by kdedup
+	standsBy bool     // whether its standbys have caught up since it took those lanes
+	tail     []string // of its log
 }
 
 func startMember(args []string) (*member, error) {
@@ -57,7 +60,9 @@ func (m *member) follow(log io.Reader) {
 		m.mu.Lock()
 		if match := lanesReady.FindStringSubmatch(line); match != nil {
 			m.lanes, _ = strconv.Atoi(match[1])
+			m.standsBy = false
 		}
+		m.standsBy = m.standsBy || process.StandsBy(line)
 		m.tail = append(m.tail[max(0, len(m.tail)-tailLines):], line)
 		m.mu.Unlock()
 		if err != nil {
@@ -70,6 +75,12 @@ func (m *member) heldLanes() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.lanes
+}
+
+func (m *member) isStandingBy() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.standsBy
 }
 
 func (m *member) log() string {
@@ -87,6 +98,12 @@ func (m *member) running() bool {
 	}
 }
 
+// kill returns once the process is gone.
+func (m *member) kill() {
+	_ = m.cmd.Process.Kill() // it fails only if the process has exited
+	<-m.exited
+}
+
 // stop asks the member to exit, and requires a clean exit. Whatever it
 // returns, the process is gone.
 func (m *member) stop(ctx context.Context) error {
@@ -97,8 +114,7 @@ func (m *member) stop(ctx context.Context) error {
 	select {
 	case <-m.exited:
 	case <-ctx.Done():
-		_ = m.cmd.Process.Kill()
-		<-m.exited
+		m.kill()
 	}
 	if m.status != nil {
 		return fmt.Errorf("a member did not stop cleanly on SIGTERM: %w", m.status)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 )
 
@@ -11,11 +13,19 @@ import (
 // flow and the group changes. The group starts at the contestant's size.
 type pause struct {
 	options
-	Rate   int           `default:"5000" help:"Records per second while the group changes."`
-	Settle time.Duration `default:"5s" help:"Time that each change is watched after the lanes are shared out."`
+	Rate     int           `default:"5000" help:"Records per second while the group changes."`
+	Settle   time.Duration `default:"5s" help:"Time that each change is watched after the lanes are shared out."`
+	Standbys int           `placeholder:"N" help:"Give kdedup-topic-3 so many standbys, and measure instead a member that stops, and one that is killed. This sends 18 million more records."`
 }
 
+// recentRecords follow the input when a member is to be killed. They bring its timestamps to half an hour before
+// the benchmark began, since a takeover of records that are over an hour old waits as it does in a backfill.
+const recentRecords = 18_000_000
+
 func (p *pause) Validate() error {
+	if p.Standbys != 0 && (p.Standbys < 0 || p.Baseline != "" || !slices.Equal(p.Contestants, []string{threeMembers})) {
+		return fmt.Errorf("--standbys takes a positive number, --contestants %s, and no --baseline", threeMembers)
+	}
 	for _, name := range p.Contestants {
 		if c, ok := contestants[name]; ok && c.program != kdedupProgram {
 			return fmt.Errorf("pause follows kdedup's lanes, so it cannot measure %s", name)
@@ -25,6 +35,13 @@ func (p *pause) Validate() error {
 }
 
 func (p *pause) measure(ctx context.Context, t *trial) ([]figure, error) {
+	changes := p.changeGroup
+	if p.Standbys > 0 {
+		changes, t.flags = p.loseMembers, []string{"--standbys", strconv.Itoa(p.Standbys)}
+		if err := t.input.Send(ctx, max(p.Records+recentRecords-t.input.Sent(), 0)); err != nil {
+			return nil, err
+		}
+	}
 	if err := t.startAndCatchUp(ctx); err != nil {
 		return nil, err
 	}
@@ -34,7 +51,7 @@ func (p *pause) measure(ctx context.Context, t *trial) ([]figure, error) {
 	}
 	defer output.close()
 	stopFlow := t.input.Flow(ctx, p.Rate)
-	figures, err := p.changeGroup(ctx, t, output)
+	figures, err := changes(ctx, t, output)
 	if err := errors.Join(err, stopFlow()); err != nil {
 		return nil, err
 	}
@@ -68,6 +85,41 @@ func (p *pause) changeGroup(ctx context.Context, t *trial, output *watcher) ([]f
 		seconds("rolling restart: longest pause", worst.pause),
 		seconds("rolling restart: SIGTERM until lanes are back", worst.untilBalanced),
 	}, nil
+}
+
+// loseMembers stops a member, and later kills one. Each time all standbys are up to date, and the member stays away.
+func (p *pause) loseMembers(ctx context.Context, t *trial, output *watcher) ([]figure, error) {
+	leaver := func() *member {
+		m := t.running[len(t.running)-1]
+		t.running = t.running[:len(t.running)-1]
+		return m
+	}
+	figures := []figure{{name: "ids held, millions", value: float64(t.input.Sent()) * (1 - p.Duplicates) / 1e6}}
+	for _, step := range []struct {
+		name   string
+		change func() error
+	}{
+		{"no change", func() error { return nil }},
+		{"member stopped", func() error { return leaver().stop(ctx) }},
+		{"member back on its disk", t.addMember},
+		{"member killed", func() error { leaver().kill(); return nil }},
+	} {
+		err := t.await(ctx, "the standbys to catch up", func() (bool, error) {
+			return !slices.ContainsFunc(t.running, func(m *member) bool { return !m.isStandingBy() }), nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if _, err := output.awaitFlow(ctx, time.Now()); err != nil {
+			return nil, err
+		}
+		d, err := p.observe(ctx, t, output, step.change)
+		if err != nil {
+			return nil, err
+		}
+		figures = append(figures, seconds(step.name+": longest pause", d.pause))
+	}
+	return figures, nil
 }
 
 type disturbance struct{ pause, untilBalanced time.Duration }
