@@ -19,6 +19,7 @@ import (
 type rebuilt struct {
 	Records  int      `json:"records"`
 	IDs      int      `json:"ids"`
+	FromLog  int      `json:"from_log"`
 	LeftOut  int      `json:"left_out"`
 	NotFound []string `json:"not_found"`
 }
@@ -360,7 +361,7 @@ func TestRebuildNeedsOnlyAWindowOfTheOutput(t *testing.T) {
 	j.send(ids{0: "a"})
 	j.runToEnd()
 	j.kafka.DeleteRecords(j.output, 0, 1)
-	j.startRebuild("--window", "7d").WantFailure("--accept-partial")
+	j.startRebuild("--window", "7d", "--id", "key").WantFailure("--accept-partial")
 	j.rebuild()
 	j.send(ids{0: "a b"})
 	j.runToEnd()

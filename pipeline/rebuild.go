@@ -11,9 +11,11 @@ import (
 
 // Rebuilt says what a rebuild found.
 type Rebuilt struct {
-	// Records counts those that it read, IDs those among them whose id is now remembered, and LeftOut those that Without names.
+	// Records counts those that it read from a topic or found in the group's log, IDs those among them whose id is now
+	// remembered, FromLog the part of IDs that the log gave, and LeftOut the records that Without names.
 	Records int64 `json:"records"`
 	IDs     int64 `json:"ids"`
+	FromLog int64 `json:"from_log"`
 	LeftOut int64 `json:"left_out"`
 	// Repair says that the next run begins by reading old input again.
 	Repair bool `json:"repair"`
@@ -22,6 +24,9 @@ type Rebuilt struct {
 }
 
 // Rebuild makes a stopped group's state again, by remembering every committed record of its output as delivered.
+// If it is there to change Lanes, Window or Scope, or for Without, it takes the ids from the group's log instead,
+// and adds the output's for a wider window. A repair with the same ID uses the log where the output is too short.
+//
 // It changes nothing until all its checks have passed. If it is interrupted after that, the group refuses to run
 // until a rebuild has been completed. If a member died while it was delivering, Rebuild first waits 15 seconds
 // for what that member may still have on its way.

@@ -42,7 +42,7 @@ type rebuildCommand struct {
 }
 
 func (*rebuildCommand) Help() string {
-	return `Remembers every committed record of the output as delivered. Stop the group's members first. It changes nothing until its checks have passed; if it is interrupted after that, run it again.
+	return `Remembers every committed record of the output as delivered. A change of --lanes, --window or --scope, or --without, keeps the ids in the group's log instead, whatever the output still holds. Stop the group's members first. It changes nothing until its checks have passed; if it is interrupted after that, run it again.
 
 Examples:
 
@@ -84,6 +84,9 @@ func (c *rebuildCommand) Run(ctx context.Context, con *console) error {
 func (c *rebuildCommand) print(con *console, result pipeline.Rebuilt, took time.Duration) error {
 	const mostShown = 10
 	text := fmt.Sprintf("replayed %s records and remembered %s ids in %v\n", humanize.Comma(result.Records), humanize.Comma(result.IDs), took.Round(time.Millisecond))
+	if result.FromLog > 0 {
+		text += fmt.Sprintf("%s of the ids came from the group's log\n", humanize.Comma(result.FromLog))
+	}
 	if c.Without != "" {
 		text += fmt.Sprintf("left out %s records\n", humanize.Comma(result.LeftOut))
 	}

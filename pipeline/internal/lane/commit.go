@@ -54,7 +54,10 @@ func (l *Lane) entries(stored dedup.Change) []byte {
 		add(entryJournal, ids)
 	}
 	if stored.Begin != nil { // the log may one day start here
-		s := snapshot{l.definition, l.store.Stats().Newest, stored.Begin, l.committed.Rebuilding, w.plans.Table, w.accounts, w.copies.Table()}
+		s := snapshot{
+			Definition: l.definition, Generation: l.store.Stats().Newest, Begin: stored.Begin, Rebuilding: l.committed.Rebuilding,
+			Sources: w.plans.Table, Accounts: w.accounts, Tallies: w.copies.Table(),
+		}
 		entries = s.appendTo(entries)
 	} else {
 		add(entryPlans, plans)

@@ -51,6 +51,7 @@ type snapshot struct {
 	Sources    plan.Table      `json:"sources,omitempty"`
 	Accounts   accounts        `json:"accounts,omitempty"`
 	Tallies    overuse.Table   `json:"tallies,omitempty"`
+	Will       *Will           `json:"will,omitempty"` // only in lane 0's first
 }
 
 func (s *snapshot) appendTo(dst []byte) []byte {
@@ -66,7 +67,7 @@ func parseSnapshot(body []byte) (*snapshot, error) {
 	if err := json.Unmarshal(body, s); err != nil {
 		return nil, err
 	}
-	if s.Definition.Lanes < 1 || !s.Sources.Sound() || !s.Accounts.sound() {
+	if s.Definition.Lanes < 1 || (s.Will != nil && s.Will.Definition.Lanes < 1) || !s.Sources.Sound() || !s.Accounts.sound() {
 		return nil, errors.New("its snapshot is malformed")
 	}
 	return s, nil
@@ -84,12 +85,18 @@ func Founding(d *spec.Definition, index int32) []byte {
 }
 
 // Refounding returns the commit with which a lane begins an incarnation that is yet to be rebuilt.
-// Lane 0 takes all the sources, so that its commit alone says where the group goes on.
-func Refounding(d *spec.Definition, index int32, sources plan.Table) []byte {
+// Lane 0 takes all the sources, so that its commit alone says where the group goes on. It also takes the will, if there is one.
+func Refounding(d *spec.Definition, index int32, sources plan.Table, will *Will) []byte {
+	if index != 0 {
+		will = nil
+	}
 	sources = maps.Clone(sources)
 	maps.DeleteFunc(sources, func(source int32, _ *plan.Progress) bool { return index != 0 && d.Home(source) != index })
-	return (&snapshot{Definition: *d, Rebuilding: true, Sources: sources}).appendTo(nil)
+	return (&snapshot{Definition: *d, Rebuilding: true, Sources: sources, Will: will}).appendTo(nil)
 }
+
+// Journal returns an entry of a store's journal as one of a commit.
+func Journal(entry []byte) []byte { return appendEntry(nil, entryJournal, entry) }
 
 // Retirement returns the commit after which no member runs a lane under its present incarnation.
 func Retirement() []byte { return appendEntry(nil, entryRebuilding, nil) }

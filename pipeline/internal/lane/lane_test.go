@@ -249,7 +249,7 @@ func TestALaneKeepsToItsIncarnation(t *testing.T) {
 	if !r.Stats().Rebuilding || !r.survey().Rebuilding() {
 		t.Error("a retired lane does not say so")
 	}
-	r.check(r.writer.Write(r.log, Refounding(&other, 0, plan.Table{1: {Sent: 4}})))
+	r.check(r.writer.Write(r.log, Refounding(&other, 0, plan.Table{1: {Sent: 4}}, nil)))
 	if _, err := r.Replay(r.log.from(r.writer.Span().From)[0]); !errors.Is(err, ErrOtherIncarnation) {
 		t.Errorf("the next incarnation's snapshot gives %v", err)
 	}

@@ -20,6 +20,9 @@ type Survey struct {
 	commits assembler
 	ledger  ledger
 	ids     dedup.JournalReader
+
+	will           *Will
+	filled, worked bool
 }
 
 // Read takes the log's next record.
@@ -28,8 +31,23 @@ func (s *Survey) Read(record Record) error {
 	if c == nil {
 		return err
 	}
-	return s.ledger.apply(c, s)
+	wasReady := s.ready()
+	err = s.ledger.apply(c, s)
+	s.filled = s.filled || s.ready()
+	s.worked = s.worked || (wasReady && s.ready())
+	return err
 }
+
+func (s *Survey) ready() bool { return s.founded() && !s.ledger.Rebuilding }
+
+// Filled reports whether the lane was ever ready to run, even if a rebuild has retired it since.
+func (s *Survey) Filled() bool { return s.filled }
+
+// Worked reports whether a member has committed to the lane since then.
+func (s *Survey) Worked() bool { return s.worked }
+
+// Will returns the one with which the incarnation began, or nil. Only lane 0 has it, and only until it is trimmed away.
+func (s *Survey) Will() *Will { return s.will }
 
 // Sources returns the progress of the lane's own sources. Until its rebuild has ended, lane 0 also has all the others,
 // as they were when that began.
@@ -64,6 +82,7 @@ func (s *Survey) founded() bool { return s.Definition != nil }
 func (s *Survey) accept(snapshot *snapshot, _ int64) (bool, error) {
 	if !s.founded() || s.Definition.Incarnation != snapshot.Definition.Incarnation {
 		s.Definition, s.ledger, s.ids = &snapshot.Definition, newLedger(), dedup.JournalReader{}
+		s.will, s.filled, s.worked = snapshot.Will, false, false
 	}
 	return true, nil
 }

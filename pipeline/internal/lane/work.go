@@ -102,6 +102,14 @@ func (l *Lane) Remember(events []dedup.Event) error {
 	})
 }
 
+// RememberTombstone is [dedup.Store.RememberTombstone], for a rebuild.
+func (l *Lane) RememberTombstone(tombstone dedup.Event) error {
+	return l.use(func() error {
+		l.working()
+		return l.store.RememberTombstone(tombstone)
+	})
+}
+
 // EndRebuild says that the lane has been told of all that was delivered after a time.
 func (l *Lane) EndRebuild(after int64) {
 	l.mu.Lock()

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
+	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/batch"
 	"github.com/kdedup/kdedup/pipeline/internal/claim"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
@@ -34,6 +36,22 @@ func (s Site) checkNewGroup(ctx context.Context, input Topic, perPartition bool)
 		}
 	}
 	return starts, s.sampleInput(ctx, input, starts, perPartition)
+}
+
+// noteShortOutput says so if the output keeps records for less than the window, since the log is then the only place
+// that has all the ids.
+func (s Site) noteShortOutput(ctx context.Context) error {
+	output, err := s.Describe(ctx, s.Job.Output)
+	if err != nil {
+		return err
+	}
+	if kept := output.retention(); kept > 0 && kept < s.Job.Window.Milliseconds() {
+		s.Log.Info("the window is longer than the output keeps records, so only the group's log has the older ids, "+
+			"and a rebuild after its loss or for another --id would lack them; to avoid that, raise the output's retention.ms",
+			"window", dedup.FormatWindow(s.Job.Window), "topic", output.Name,
+			"retention", dedup.FormatWindow(time.Duration(kept)*time.Millisecond))
+	}
+	return nil
 }
 
 // firstRecords visits the first committed record of each partition of a topic, if that exists. Visits may overlap.

@@ -72,6 +72,11 @@ func (s Site) SetUp(ctx context.Context) (Setup, error) {
 	if err := s.ProvideTopics(ctx, input, &wanted, found); err != nil {
 		return Setup{}, err
 	}
+	if found == nil {
+		if err := s.noteShortOutput(ctx); err != nil {
+			return Setup{}, err
+		}
+	}
 	if err := s.checkBrokers(ctx); err != nil {
 		return Setup{}, s.ExplainClock(err)
 	}

@@ -1,6 +1,7 @@
 package rebuild
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -21,11 +22,12 @@ import (
 
 // adoption tells the lanes of delivered records. Chunks of different partitions may be adopted at once.
 type adoption struct {
-	definition *spec.Definition
-	rule       *identity.Rule
-	without    Without
-	lanes      []*intake
-	spare      sync.Pool // of *gathering
+	definition  *spec.Definition
+	inheritance *Inheritance
+	rule        *identity.Rule
+	without     Without
+	lanes       []*intake
+	spare       sync.Pool // of *gathering
 
 	// These are by partition, and belong to whoever adopts its chunk.
 	tallies []tally
@@ -47,10 +49,10 @@ type gathering struct {
 	events [][]dedup.Event // by lane
 }
 
-// adopt reads the replay into the lanes, and raises each source's Latest to what it finds there.
+// adopt reads the replay and the inherited ids into the lanes, and raises each source's Latest to what it finds there.
 func (r *rebuild) adopt(ctx context.Context, logs *Logs, lanes []*lane.Lane, p *rebuildPlan) (Result, error) {
 	a := &adoption{
-		definition: p.definition, rule: r.env.Rule, without: r.options.Without,
+		definition: p.definition, inheritance: p.inheritance, rule: r.env.Rule, without: r.options.Without,
 		tallies: make([]tally, r.from.Partitions), found: make([]atomic.Bool, len(r.options.Without.entries)),
 	}
 	for index := range r.from.Partitions {
@@ -65,20 +67,16 @@ func (r *rebuild) adopt(ctx context.Context, logs *Logs, lanes []*lane.Lane, p *
 		a.lanes = append(a.lanes, in)
 		tasks.Go(func() error { return in.commitUntil(read, logs) })
 	}
-	tasks.Go(func() error {
+	var carried Carried
+	tasks.Go(func() (err error) {
 		defer close(read)
-		return r.env.Client.ReadConcurrently(ctx, wire.Reading{
-			Topic: r.from.Name, From: p.from, Until: p.until, Progress: r.progress("replaying " + r.from.Name),
-			Deleted: func(index int32, gone spec.Span) error { // the plan may no longer hold
-				return member.Doubt(fmt.Errorf("offsets %v of topic %q were deleted during the rebuild", spec.SkipOf(index, gone), r.from.Name))
-			},
-			Handle: func(chunk wire.Chunk) error {
-				if err := a.adoptChunk(ctx, chunk); err != nil {
-					return fmt.Errorf("%v: %w", wire.Partition{Topic: r.from.Name, Index: chunk.Partition}, err)
-				}
-				return nil
-			},
-		})
+		if p.inheritance == nil || p.inheritance.ReadsOutput {
+			if err := r.replay(ctx, a, p); err != nil {
+				return err
+			}
+		}
+		carried, err = logs.Carry(heirs{ctx, a})
+		return err
 	})
 	if err := tasks.Wait(); err != nil {
 		return Result{}, err
@@ -88,11 +86,45 @@ func (r *rebuild) adopt(ctx context.Context, logs *Logs, lanes []*lane.Lane, p *
 			source.Reached.Latest = max(t.inherited, t.latest)
 		}
 	}
-	return a.result(), nil
+	return a.result(carried), nil
 }
 
-func (a *adoption) result() Result {
-	result := Result{Repair: a.definition.Repair != nil, NotFound: []string{}}
+func (r *rebuild) replay(ctx context.Context, a *adoption, p *rebuildPlan) error {
+	return r.env.Client.ReadConcurrently(ctx, wire.Reading{
+		Topic: r.from.Name, From: p.from, Until: p.until, Progress: r.progress("replaying " + r.from.Name),
+		Deleted: func(index int32, gone spec.Span) error { // the plan may no longer hold
+			return member.Doubt(fmt.Errorf("offsets %v of topic %q were deleted during the rebuild", spec.SkipOf(index, gone), r.from.Name))
+		},
+		Handle: func(chunk wire.Chunk) error {
+			if err := a.adoptChunk(ctx, chunk); err != nil {
+				return fmt.Errorf("%v: %w", wire.Partition{Topic: r.from.Name, Index: chunk.Partition}, err)
+			}
+			return nil
+		},
+	})
+}
+
+// heirs is an adoption as [Heirs].
+type heirs struct {
+	ctx      context.Context
+	adoption *adoption
+}
+
+func (h heirs) LeavesOut(id dedup.ID) bool { return h.adoption.leavesOut(id) }
+
+func (h heirs) Remember(index int32, events []dedup.Event) error {
+	return h.adoption.lanes[index].remember(h.ctx, events)
+}
+
+func (h heirs) RememberTombstone(index int32, tombstone dedup.Event) error {
+	return h.adoption.lanes[index].rememberTombstone(h.ctx, tombstone)
+}
+
+func (a *adoption) result(carried Carried) Result {
+	result := Result{
+		Records: carried.Items, IDs: carried.IDs, FromLog: carried.IDs, LeftOut: carried.LeftOut,
+		Repair: a.definition.Repair != nil, NotFound: []string{},
+	}
 	for _, t := range a.tallies {
 		result.Records += t.records
 		result.IDs += t.ids
@@ -112,7 +144,8 @@ func (a *adoption) adoptChunk(ctx context.Context, chunk wire.Chunk) error {
 	if !reused {
 		g = &gathering{events: make([][]dedup.Event, len(a.lanes))}
 	}
-	reader, ahead := decode.NewReader(ctx, a.rule), time.Now().Add(dedup.MaxAhead).UnixMilli()
+	reader, wall := decode.NewReader(ctx, a.rule), time.Now().UnixMilli()
+	ahead := wall + dedup.MaxAhead.Milliseconds()
 	t := a.tallies[chunk.Partition] // a copy, so that cores do not share its cache line
 	err := chunk.Each(func(record *batch.Record) error {
 		reading, ids, err := reader.Read(g.ids, chunk.Partition, record)
@@ -121,23 +154,24 @@ func (a *adoption) adoptChunk(ctx context.Context, chunk wire.Chunk) error {
 		}
 		reading.Origin = spec.Adopted(chunk.Partition, record.Offset)
 		if reading.Time == batch.NoTime {
-			reading.Time = max(t.latest, t.inherited)
+			reading.Time = cmp.Or(max(t.latest, t.inherited), wall)
 		}
 		t.records++
 		t.latest = max(t.latest, min(reading.Time, ahead))
+		adopted := a.inheritance.Adopts(chunk.Partition, reading.Time, reading.Tombstone)
 		leftOut := a.leavesOut(reading.ID)
-		if leftOut {
+		if leftOut && adopted {
 			t.leftOut++
 		}
 		reading.Disown(a.definition)
 		switch {
-		case reading.Tombstone && record.Key != nil:
+		case reading.Tombstone && record.Key != nil && adopted:
 			return a.lanes[a.definition.Home(chunk.Partition)].tombstone(ctx, record.Key, reading.Origin, t.latest)
 		case reading.Tombstone, reading.ID == nil && a.definition.Repair == nil:
 			return nil
 		case reading.ID == nil:
 			ids = reading.NameByContent(ids, record)
-		case leftOut:
+		case leftOut, !adopted:
 			return nil
 		default:
 			t.ids++

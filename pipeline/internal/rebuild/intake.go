@@ -49,6 +49,13 @@ func (in *intake) tombstone(ctx context.Context, key []byte, at dedup.Origin, la
 	return in.grow(ctx, min(len(key), dedup.MaxIDLen)+entryOverhead)
 }
 
+func (in *intake) rememberTombstone(ctx context.Context, tombstone dedup.Event) error {
+	if err := in.lane.RememberTombstone(tombstone); err != nil {
+		return err
+	}
+	return in.grow(ctx, len(tombstone.ID)+entryOverhead)
+}
+
 func (in *intake) grow(ctx context.Context, size int) error {
 	if in.pending.Add(int64(size)) < in.commitBytes {
 		return nil

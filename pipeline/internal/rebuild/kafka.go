@@ -22,7 +22,7 @@ type kafka struct {
 	member wire.Member
 	input  string
 	log    *slog.Logger
-	// progress is told of the first scan only, which is the long one. It may be nil.
+	// progress is told of the next scan only. It may be nil.
 	progress func(done, total int64)
 }
 

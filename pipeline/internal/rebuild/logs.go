@@ -14,7 +14,7 @@ import (
 )
 
 // Logs is one attempt's hold on all of a group's logs, and puts a rebuild's writes in order:
-// [Take], Settle, Begin, then Open and any number of Commits for each lane, and Finish.
+// [Take], Settle, Inherit, Begin, then Open for each lane, Carry among any number of Commits, and Finish.
 //
 // An attempt may end at any write, and the next completes the rebuild. After [lane.ErrLost] or [plan.ErrOvertaken],
 // begin another.
@@ -25,7 +25,11 @@ type Logs struct {
 	held    map[int32]spec.Span // what the surveys have read
 	writers []*lane.Writer
 
+	// inheritance is nil unless the new incarnation takes ids from the logs.
+	inheritance *Inheritance
+
 	// From Begin on:
+	begun      []int64 // by log, where the new incarnation begins
 	definition *spec.Definition
 	holdings   []dedup.Holding
 }
@@ -154,7 +158,8 @@ func (l *Logs) look(book *plan.Book, source int32, stream int, log *slog.Logger)
 	return nil
 }
 
-// Begin ends the old incarnation, begins one that is yet to be rebuilt, and deletes the old one from the logs.
+// Begin ends the old incarnation, begins one that is yet to be rebuilt, and deletes the old one from the logs
+// unless its ids are inherited.
 // sources must have every source, since lane 0's snapshot is the deciding write.
 func (l *Logs) Begin(d *spec.Definition, sources plan.Table) error {
 	// This comes before the snapshot for the sake of [group.Group.Definition], and before all else for that of status.
@@ -170,16 +175,33 @@ func (l *Logs) Begin(d *spec.Definition, sources plan.Table) error {
 	// A lane that the new incarnation lacks gets a snapshot too, so that its old ids can be trimmed away,
 	// and a member of the old one stops there even if the trim is lost.
 	for index := range l.count() {
-		if err := l.write(index, lane.Refounding(d, index, sources)); err != nil {
+		if err := l.write(index, l.refounding(d, index, sources)); err != nil {
 			return err
 		}
-	}
-	for index := range l.count() {
-		if err := l.cluster.Trim(index, l.writers[index].Span().From); err != nil {
-			return err
-		}
+		l.begun = append(l.begun, l.writers[index].Span().From)
 	}
 	l.definition, l.holdings = d, make([]dedup.Holding, l.count())
+	if l.inheritance != nil {
+		return nil
+	}
+	return l.trim()
+}
+
+func (l *Logs) refounding(d *spec.Definition, index int32, sources plan.Table) []byte {
+	h := l.inheritance
+	if h == nil {
+		return lane.Refounding(d, index, sources, nil)
+	}
+	return append(lane.Refounding(d, index, sources, &h.estate.will), h.testament(index)...)
+}
+
+// trim deletes the earlier incarnations.
+func (l *Logs) trim() error {
+	for index, offset := range l.begun {
+		if err := l.cluster.Trim(int32(index), offset); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -237,6 +259,14 @@ func (l *Logs) Commit(rebuilt *lane.Lane, now int64) error {
 // Finish lets the group run again. lanes are all of the new incarnation's, in order, and have been told of all that was
 // delivered after missed. sources are those given to Begin, but for their Latest.
 func (l *Logs) Finish(lanes []*lane.Lane, sources plan.Table, missed, now int64) error {
+	// A member may run a lane as soon as that has ended its rebuild, and trim it. No lane may need the old ids by then.
+	if l.inheritance != nil {
+		for _, rebuilt := range lanes {
+			if err := l.Commit(rebuilt, now); err != nil {
+				return err
+			}
+		}
+	}
 	// Lane 0 comes last: until then it says that the rebuild is unfinished, and where every source goes on.
 	for _, rebuilt := range slices.Backward(lanes) {
 		book := rebuilt.Plans()
@@ -249,6 +279,11 @@ func (l *Logs) Finish(lanes []*lane.Lane, sources plan.Table, missed, now int64)
 		}
 		rebuilt.EndRebuild(missed)
 		if err := l.Commit(rebuilt, now); err != nil {
+			return err
+		}
+	}
+	if l.inheritance != nil {
+		if err := l.trim(); err != nil {
 			return err
 		}
 	}

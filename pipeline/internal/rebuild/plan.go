@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kdedup/kdedup/dedup"
 	"github.com/kdedup/kdedup/pipeline/internal/group"
 	"github.com/kdedup/kdedup/pipeline/internal/plan"
 	"github.com/kdedup/kdedup/pipeline/internal/provision"
@@ -19,9 +18,10 @@ type rebuildPlan struct {
 	definition *spec.Definition
 	sources    plan.Table // where the next run begins
 	replay
+	inheritance *Inheritance
 }
 
-func (r *rebuild) plan(ctx context.Context, old group.Logged) (*rebuildPlan, error) {
+func (r *rebuild) plan(ctx context.Context, logs *Logs, old group.Logged) (*rebuildPlan, error) {
 	before := old.Definition
 	overused := r.options.Without.overused(old, r.options.RepairFrom.Given())
 	sameInput := before == nil || before.Input == r.wanted.Input
@@ -47,7 +47,23 @@ func (r *rebuild) plan(ctx context.Context, old group.Logged) (*rebuildPlan, err
 		p.gap = fmt.Sprintf("it is not the topic that the group wrote to, which was an earlier %q", before.Output.Name)
 		p.missed = time.Now().UnixMilli()
 	}
-	return p, r.checkGap(p)
+	if r.from.Name == r.env.Job.Output {
+		reach := Reach{From: p.from, Missed: p.missed, Lost: p.lost, Short: p.gap != ""}
+		p.inheritance, err = logs.Inherit(old, p.definition, p.sources, reach, len(r.options.Without.entries) > 0, r.env.Log)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if r.unfit != nil && p.inheritance == nil {
+		return nil, r.unfit
+	}
+	if err := r.checkGap(p); err != nil {
+		return nil, err
+	}
+	if p.inheritance != nil {
+		p.missed = p.inheritance.Missed
+	}
+	return p, nil
 }
 
 // repairStarts returns nil unless a repair is asked for.
@@ -56,22 +72,6 @@ func (r *rebuild) repairStarts(ctx context.Context) (map[int32]int64, error) {
 		return nil, nil
 	}
 	return provision.StartOffsets(ctx, r.env.Client, r.options.RepairFrom, r.input.Topic)
-}
-
-func (r *rebuild) checkGap(p *rebuildPlan) error {
-	switch {
-	case p.gap == "":
-		return nil
-	case p.definition.Repair != nil:
-		return fmt.Errorf("topic %q does not reach back a window before the start of the repair: %s\n"+
-			"delivered events would be repeated; choose a later --repair-from", r.from.Name, p.gap)
-	case !r.options.AcceptPartial:
-		return fmt.Errorf("topic %q no longer covers the window of %s: %s\nnothing was changed; to rebuild all the same, "+
-			"and let through copies of the events that are gone, pass --accept-partial",
-			r.from.Name, dedup.FormatWindow(p.definition.Window), p.gap)
-	}
-	r.env.Log.Warn("the window is not covered, so copies of the events that are gone will pass, and count as late", "cause", p.gap)
-	return nil
 }
 
 // findPositions adds to old.Sources those that the logs lack: from the group's own offsets, or else from the job's start.

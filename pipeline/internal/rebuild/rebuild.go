@@ -1,4 +1,4 @@
-// Package rebuild makes a stopped group's state again, from a topic of delivered events.
+// Package rebuild makes a stopped group's state again, from its log or from a topic of delivered events.
 //
 // It changes nothing until all its checks have passed. If it is interrupted after that, the group refuses to run until
 // a rebuild has been completed. It never delivers: what a dead member had planned is left to the next run.
@@ -34,9 +34,9 @@ type Options struct {
 
 // Result says what a rebuild found. The public type Rebuilt, which has the same fields, explains them.
 type Result struct {
-	Records, IDs, LeftOut int64
-	Repair                bool
-	NotFound              []string
+	Records, IDs, FromLog, LeftOut int64
+	Repair                         bool
+	NotFound                       []string
 }
 
 // rebuild is one call of Run.
@@ -48,6 +48,8 @@ type rebuild struct {
 	// These are set before it joins the group.
 	input, from provision.Topic
 	wanted      spec.Definition
+	// unfit is why a sample of from was refused, or nil. That matters only if the ids are not taken from the log.
+	unfit error
 }
 
 // Run rebuilds the job's group, as its only member.
@@ -84,7 +86,15 @@ func (r *rebuild) setUp(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return site.Sample(ctx, r.from.Topic, nil, r.wanted.PerPartition)
+	r.unfit = site.Sample(ctx, r.from.Topic, nil, r.wanted.PerPartition)
+	if r.unfit == nil {
+		return nil
+	}
+	found, err := r.group.Definition(ctx)
+	if err != nil || found == nil || !sameEvents(found, &r.wanted) || r.from.Name != r.env.Job.Output {
+		return r.unfit
+	}
+	return nil
 }
 
 func (r *rebuild) checkFrom(ctx context.Context) error {
@@ -137,7 +147,7 @@ func (r *rebuild) attempt(ctx context.Context, self wire.Member) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
-	p, err := r.plan(ctx, old)
+	p, err := r.plan(ctx, logs, old)
 	if err != nil {
 		return Result{}, err
 	}

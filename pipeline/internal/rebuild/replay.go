@@ -25,6 +25,10 @@ type replay struct {
 	missed int64
 	// gap says why the topic lacks some that are needed, or is empty.
 	gap string
+	// lost has, by partition, the time up to which records may be gone.
+	lost map[int32]int64
+	// reached is a time that all unread input has reached. Copies of events up to needed are a window behind that.
+	reached, needed int64
 }
 
 func (r *rebuild) planReplay(ctx context.Context, d *spec.Definition, sources plan.Table) (p replay, err error) {
@@ -46,16 +50,16 @@ func (r *rebuild) planReplay(ctx context.Context, d *spec.Definition, sources pl
 	if err != nil {
 		return p, err
 	}
-	needed := int64(0) // copies of events up to this time are a window behind all unread input
+	p.reached = reached
 	if d.Window != dedup.Forever {
-		needed = max(reached-d.Window.Milliseconds(), 0)
+		p.needed = max(reached-d.Window.Milliseconds(), 0)
 	}
-	if p.missed <= needed {
+	if p.missed <= p.needed {
 		p.gap = ""
 	}
 	// As much again as a running group holds beyond its window, for input that is out of order.
 	// A repair takes all: to it, a record whose delivered copy is left out is not late but missing.
-	oldest := needed - (reached - surely) - d.Window.Milliseconds()/4
+	oldest := p.needed - (reached - surely) - d.Window.Milliseconds()/4
 	if oldest <= 0 || d.Repair != nil {
 		return p, nil
 	}
@@ -135,6 +139,7 @@ func (r *rebuild) eventTimes(ctx context.Context, topic string, from map[int32]i
 }
 
 // timeLost returns the time up to which the topic may have lost records, and how, or zero if it has lost none.
+// It fills in p.lost.
 func (r *rebuild) timeLost(ctx context.Context, p *replay) (lost int64, how string, err error) {
 	now := time.Now().UnixMilli()
 	if r.from.Compacted() && slices.Max(slices.Collect(maps.Values(p.until))) > 0 {
@@ -142,14 +147,18 @@ func (r *rebuild) timeLost(ctx context.Context, p *replay) (lost int64, how stri
 		lost, how = max(now-max(lag, 0), 0), "it is compacted, so it may lack a key's earlier events"
 	}
 	firsts, err := r.eventTimes(ctx, r.from.Name, p.from, fewTimes)
+	p.lost = map[int32]int64{}
 	for index, start := range p.from {
 		deleted := now
 		if times := firsts[index]; times != nil {
 			deleted = min(times[0], median(times), now) // the first may be a stray
 		}
+		if start > 0 {
+			p.lost[index] = deleted
+		}
 		if start > 0 && deleted > lost {
 			lost = deleted
-			how = fmt.Sprintf("the records of partition %d up to %s are deleted", index, time.UnixMilli(lost).UTC().Format(time.RFC3339))
+			how = fmt.Sprintf("the records of partition %d up to %s are deleted", index, formatTime(lost))
 		}
 	}
 	return lost, how, err

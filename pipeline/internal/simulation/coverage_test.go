@@ -77,3 +77,6 @@ var (
 	repeatAfterLostLog        = required("a record is repeated since the log was lost")
 	ownerMetRebuild           = required("an owner meets a rebuild")
 )
+
+// idsInherited is not required of the usual seeds, which lack its trait.
+const idsInherited situation = "a rebuild takes ids from the logs"

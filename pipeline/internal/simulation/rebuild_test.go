@@ -29,6 +29,8 @@ type rebuilder struct {
 	repair bool
 	// mirrored is the group's offsets as they were when the log was lost.
 	mirrored map[int32]spec.Position
+	// inherited lists the incarnations that take their ids from the logs.
+	inherited []int64
 	// stops end the attempts' coroutines.
 	stops []func()
 }
@@ -186,7 +188,9 @@ func (r *rebuilder) adoptDefinition() bool {
 	if d != nil && d.Incarnation != r.group.definition.Incarnation {
 		r.group.definition, r.group.keeper.Ends = d, nil
 		clear(r.kafka.offsets) // those of another incarnation say nothing
-		r.witness.horizon = 0  // the new one remembers all that was delivered
+		if !slices.Contains(r.inherited, d.Incarnation) {
+			r.witness.horizon = 0 // the new one remembers all that was delivered
+		}
 	}
 	return d != nil
 }
@@ -223,6 +227,23 @@ func (r *rebuilder) run(a *attempt) error {
 		to := r.kafka.output(partition)
 		output = append(output, slices.DeleteFunc(to.delivered(), func(b *stored) bool { return b.To > to.highWatermark() }))
 	}
+	var h *rebuild.Inheritance
+	if r.chance.weather[inheritance] {
+		// The output passes for too short, so that a repair uses the logs too, unless they would be too short as well.
+		reach := rebuild.Reach{Short: d.Repair == nil || !r.chance.weather[expiry]}
+		h, err = logs.Inherit(old, d, sources, reach, false, slog.New(slog.DiscardHandler))
+		if err != nil {
+			return err
+		}
+	}
+	var missed int64
+	if h != nil {
+		missed = h.Missed
+		r.inherited = append(r.inherited, d.Incarnation)
+		if !h.ReadsOutput {
+			output = nil
+		}
+	}
 	if err := logs.Begin(d, sources); err != nil {
 		return err
 	}
@@ -238,7 +259,7 @@ func (r *rebuilder) run(a *attempt) error {
 	}
 	for partition, batches := range output {
 		for _, b := range batches {
-			adopt(b, d, lanes, &sources[int32(partition)].Reached.Latest)
+			adopt(b, d, h, lanes, &sources[int32(partition)].Reached.Latest)
 			if !r.chance.oneIn(10) {
 				continue
 			}
@@ -247,17 +268,44 @@ func (r *rebuilder) run(a *attempt) error {
 			}
 		}
 	}
-	return logs.Finish(lanes, sources, 0, r.chance.wall().UnixMilli())
+	carried, err := logs.Carry(heirs{r.chance, logs, lanes})
+	if err != nil {
+		return err
+	}
+	r.chance.reachIf(carried.IDs > 0, idsInherited)
+	return logs.Finish(lanes, sources, missed, r.chance.wall().UnixMilli())
+}
+
+// heirs are the [rebuild.Heirs] of one attempt, which commit now and then.
+type heirs struct {
+	chance *chance
+	logs   *rebuild.Logs
+	lanes  []*lane.Lane
+}
+
+func (heirs) LeavesOut(dedup.ID) bool { return false }
+
+func (h heirs) Remember(index int32, events []dedup.Event) error {
+	check(h.lanes[index].Remember(events))
+	if !h.chance.oneIn(10) {
+		return nil
+	}
+	return h.logs.Commit(h.lanes[index], h.chance.wall().UnixMilli())
+}
+
+func (h heirs) RememberTombstone(index int32, tombstone dedup.Event) error {
+	return h.lanes[index].RememberTombstone(tombstone)
 }
 
 // adopt tells the lanes of a batch of the output.
-func adopt(b *stored, d *spec.Definition, lanes []*lane.Lane, latest *int64) {
+func adopt(b *stored, d *spec.Definition, h *rebuild.Inheritance, lanes []*lane.Lane, latest *int64) {
 	for i, r := range b.records {
 		at := spec.Adopted(r.Partition, b.From+int64(i))
 		*latest = max(*latest, min(r.time, dawn.Add(dedup.MaxAhead).UnixMilli()))
 		reading := r.read(d)
 		reading.Origin = at
 		switch {
+		case !h.Adopts(r.Partition, reading.Time, r.tombstone):
 		case r.tombstone:
 			check(lanes[d.Home(r.Partition)].Tombstone([]byte(r.key), at, *latest))
 		case reading.ID != nil:

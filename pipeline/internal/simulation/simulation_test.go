@@ -89,7 +89,10 @@ func TestTheContractHolds(t *testing.T) {
 
 func TestARebuildKilledAtEachWrite(t *testing.T) {
 	root := filepath.Join(scratch(t), "disks")
-	for seed, list := range []string{"rebuilds,rivals,delays", "repair,dead-letters,tombstones", "rebuilds,upgrade"} {
+	for seed, list := range []string{
+		"rebuilds,rivals,delays", "repair,dead-letters,tombstones", "rebuilds,upgrade",
+		"inheritance,rebuilds,tombstones,expiry", "inheritance,rebuilds,upgrade",
+	} {
 		forced := "only,duplicates,trims," + list
 		history := trial{seed: uint64(seed), forced: forced}
 		for killed := true; killed; {

@@ -56,6 +56,10 @@ const (
 	truncation trait = "truncation" // the input's new leaders lack its tail
 )
 
+// inheritance makes rebuilds take their ids from the logs. A history has it only if it is forced, and it has no odds,
+// since each of those draws a number and a new one would change the history of every seed.
+const inheritance trait = "inheritance"
+
 // odds gives each trait's share of the histories, in percent.
 var odds = []struct {
 	trait   trait
@@ -81,7 +85,7 @@ type weather map[trait]bool
 // "only" leaves out all that are not named.
 func parseWeather(list string) (weather, error) {
 	forced, names := weather{}, strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
-	known := []string{"only"}
+	known := []string{"only", string(inheritance)}
 	for _, o := range odds {
 		known = append(known, string(o.trait))
 		if slices.Contains(names, "only") {
@@ -118,6 +122,7 @@ func drawWeather(random *rand.Rand, forced weather) weather {
 			drawn[o.trait] = has
 		}
 	}
+	drawn[inheritance] = forced[inheritance]
 	// The product refuses the other combinations.
 	drawn[compaction] = drawn[compaction] && drawn[partitionScope]
 	drawn[repair] = drawn[repair] && !drawn[compaction]
@@ -147,6 +152,9 @@ func (w weather) String() string {
 		if w[o.trait] {
 			names = append(names, string(o.trait))
 		}
+	}
+	if w[inheritance] {
+		names = append(names, string(inheritance))
 	}
 	return strings.Join(names, ",")
 }
