@@ -10,6 +10,7 @@ import (
 
 	"github.com/kdedup/kdedup/integration/internal/cluster"
 	"github.com/kdedup/kdedup/integration/internal/statedir"
+	"github.com/kdedup/kdedup/integration/internal/workload"
 )
 
 // expireOutput deletes all that the output holds.
@@ -67,6 +68,20 @@ func TestSettingsChangeWithAnEmptyOutput(t *testing.T) {
 			j.wantOutput(c.want)
 		})
 	}
+}
+
+func TestManyIDsMoveToOtherLanes(t *testing.T) {
+	inBothScopes(t, func(t *testing.T, j *job) {
+		const records = 30_000
+		load := j.newLoad(workload.Spec{Partitions: 4, Duplicates: 0.1, Scatter: j.scope == workload.TopicScope})
+		load.send(records)
+		kept := j.runToEnd("--lanes", "3").Summary().Kept
+		if got := j.rebuild("--lanes", "2"); got.FromLog != kept {
+			t.Errorf("the result is %+v, want %d ids from the log", got, kept)
+		}
+		statedir.Lose(t, j.stateDir)
+		load.wantResentDropped(records)
+	})
 }
 
 func TestLanesChangeKilledAtEachWriteWithAnEmptyOutput(t *testing.T) {

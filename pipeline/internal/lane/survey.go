@@ -84,6 +84,7 @@ func (s *Survey) accept(snapshot *snapshot, _ int64) (bool, error) {
 		s.Definition, s.ledger, s.ids = &snapshot.Definition, newLedger(), dedup.JournalReader{}
 		s.will, s.filled, s.worked = snapshot.Will, false, false
 	}
+	s.filled = s.filled || !snapshot.Rebuilding
 	return true, nil
 }
 

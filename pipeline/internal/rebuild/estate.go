@@ -30,7 +30,9 @@ func (l *Logs) lastWill(old group.Logged) (will *lane.Will, pending bool) {
 	}
 	var filled int32
 	for index := range d.Lanes {
-		if survey := l.surveyOf(d, index); survey != nil && survey.Filled() {
+		survey := l.surveyOf(d, index)
+		unfounded := survey == nil && !d.Rebuilt
+		if unfounded || (survey != nil && survey.Filled()) {
 			filled++
 		}
 	}
@@ -38,7 +40,7 @@ func (l *Logs) lastWill(old group.Logged) (will *lane.Will, pending bool) {
 	switch {
 	case earlier != nil && filled == 0:
 		return earlier, true
-	case earlier == nil && d.Rebuilt && filled < d.Lanes: // with a will, all lanes have their ids before any ends its rebuild
+	case earlier == nil && filled < d.Lanes: // with a will, all lanes have their ids before any ends its rebuild
 		return nil, false
 	}
 	will = &lane.Will{Definition: *d, Delivered: map[int32]spec.Spans{}}

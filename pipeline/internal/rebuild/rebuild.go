@@ -147,6 +147,7 @@ func (r *rebuild) attempt(ctx context.Context, self wire.Member) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
+	cluster.progress = r.progress("checking the log's ids")
 	p, err := r.plan(ctx, logs, old)
 	if err != nil {
 		return Result{}, err
@@ -158,6 +159,7 @@ func (r *rebuild) attempt(ctx context.Context, self wire.Member) (Result, error)
 	if err != nil {
 		return Result{}, err
 	}
+	cluster.progress = r.progress("taking the log's ids")
 	result, err := r.adopt(ctx, logs, lanes, p)
 	if err != nil {
 		return Result{}, err
