@@ -49,7 +49,7 @@ func TestAnIncarnationThatComesBackIsPassedOver(t *testing.T) {
 			}
 			meanwhile(j)
 
-			j.wantExplained(map[string]string{"--value a": "kept [a] output:0:0", "--value b": "not_seen [b]"})
+			j.wantExplained(map[string]string{"--value a": "kept [a] input:0:0", "--value b": "not_seen [b]"})
 			j.start("--window", "1h").WantFailure("--window forever")
 			j.send(ids{0: "c b d", 1: "a"})
 			j.stateDir = newStateDir(t)
