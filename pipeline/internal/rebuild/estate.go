@@ -1,6 +1,7 @@
 package rebuild
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -96,10 +97,10 @@ func (l *Logs) appraise(will *lane.Will) (e *estate, flaw string, err error) {
 		e.spans[index] = spec.Span{From: l.held[index].From, To: l.writers[index].Span().To}
 		e.inventories = append(e.inventories, lane.NewInventory(d.Incarnation))
 	}
-	faults := make([]error, d.Lanes)
+	faults := make([]string, d.Lanes)
 	err = l.cluster.Scan(e.spans, func(index int32, record lane.Record) error {
-		if faults[index] == nil {
-			faults[index] = e.inventories[index].Read(record)
+		if fault := e.inventories[index].Read(record); fault != nil {
+			faults[index] = cmp.Or(faults[index], fault.Error())
 		}
 		return nil
 	})
@@ -109,7 +110,7 @@ func (l *Logs) appraise(will *lane.Will) (e *estate, flaw string, err error) {
 	for index, inventory := range e.inventories {
 		unfounded := !inventory.Begun() && !d.Rebuilt && e.spans[int32(index)].From == 0
 		switch {
-		case faults[index] != nil:
+		case faults[index] != "":
 			return nil, fmt.Sprintf("the ids of lane %d cannot be read: %v", index, faults[index]), nil
 		case !inventory.Whole() && !unfounded:
 			return nil, fmt.Sprintf("records of lane %d are deleted", index), nil
