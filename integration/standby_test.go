@@ -76,22 +76,23 @@ func TestAStandbyStandsInForAnOwnerThatLosesItsDisk(t *testing.T) {
 	j, dir := newJob(t), newStateDir(t)
 	j.program = []string{binaries.Fast}
 	// Enough ids that the leader does not leave a lane with a member that must replay it.
-	load := j.newLoad(workload.Spec{Partitions: 2, Scatter: true, NoKey: true, NoIDHeader: true, ValueSize: workload.MinValueSize})
-	load.send(280_000)
-	owner := j.startWithStandby(dir, "--checkpoint-interval", "100ms")
+	const records = 350_000
+	load := j.newLoad(workload.Spec{Partitions: 1, NoKey: true, NoIDHeader: true, ValueSize: workload.MinValueSize})
+	load.send(records)
+	j.startWithStandby(dir, "--checkpoint-interval", "100ms")
 	j.awaitCaughtUp()
 	standby := j.startWithStandby(newStateDir(t))
-	j.awaitOwners(2)
-	j.awaitLogged(standby, `msg="lanes ready" lanes=1`)
-	j.awaitStandbys(owner, standby)
+	j.awaitStandbys(standby)
 
 	stop := load.flow(1000)
 	statedir.Lose(t, dir)
-	j.awaitLogged(standby, `msg="lanes ready" lanes=2`)
-	j.awaitOwners(2)
+	j.awaitLogged(standby, `msg="lanes ready" lanes=1`)
 	stop()
 	load.resend(5000)
 	j.awaitCaughtUp()
+	if replayed := standby.Stop().Summary().Replayed; replayed > records/10 {
+		t.Errorf("the standby replayed %d ids for its takeover, want only the last few", replayed)
+	}
 	load.wantExactlyOnce()
 }
 

@@ -28,7 +28,7 @@ type balancer struct {
 	lanes      int32
 	definition *spec.Definition // nil until the group is made
 	self       introduction
-	warm       []int32 // the standbys that were up to date at warmAt
+	warm       map[int32]int64 // the totals of the standbys that were up to date at warmAt
 	warmAt     time.Time
 }
 
@@ -60,13 +60,13 @@ func (b *balancer) begin(share balance.Share) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.self.Ran, b.self.Followed, b.self.StoodBy = share.Run, nil, share.StandBy
-	b.warm = slices.DeleteFunc(b.warm, func(lane int32) bool { return !slices.Contains(share.StandBy, lane) })
+	maps.DeleteFunc(b.warm, func(lane int32, _ int64) bool { return !slices.Contains(share.StandBy, lane) })
 }
 
-func (b *balancer) noteWarm(lanes []int32) {
+func (b *balancer) noteWarm(totals map[int32]int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.warm, b.warmAt = slices.Clone(lanes), time.Now()
+	b.warm, b.warmAt = maps.Clone(totals), time.Now()
 }
 
 func (b *balancer) Introduce() ([]byte, error) {
@@ -76,8 +76,11 @@ func (b *balancer) Introduce() ([]byte, error) {
 	if b.definition != nil {
 		self.Totals = b.replicas.Totals(b.definition)
 	}
-	if time.Since(b.warmAt) < staysWarm {
-		self.Followed = slices.Concat(self.Followed, b.warm)
+	self.Followed = slices.Clone(self.Followed)
+	for _, lane := range slices.Sorted(maps.Keys(b.warm)) {
+		if intact := self.Totals[lane] >= b.warm[lane]; intact && time.Since(b.warmAt) < staysWarm {
+			self.Followed = append(self.Followed, lane)
+		}
 	}
 	return json.Marshal(self)
 }

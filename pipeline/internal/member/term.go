@@ -137,7 +137,7 @@ func (t *term) follow(ctx context.Context) error {
 // standBy keeps lanes of other members up to date, so that the leader can hand them over with no wait for a replay.
 func (t *term) standBy(ctx context.Context) error {
 	wasReady := false
-	t.env.Replicas.StandBy(ctx, t.env.Client, t.share.StandBy, func(warm []int32) {
+	t.env.Replicas.StandBy(ctx, t.env.Client, t.share.StandBy, func(warm map[int32]int64) {
 		t.balancer.noteWarm(warm)
 		if !wasReady && len(warm) == len(t.share.StandBy) {
 			wasReady = true

@@ -132,10 +132,6 @@ func (s *Set) reset(index int32, why error) (*lane.Lane, error) {
 	if err := s.discard(index); err != nil {
 		return nil, err
 	}
-	select {
-	case s.emptied <- index:
-	default: // nobody is listening
-	}
 	return s.load(index)
 }
 
@@ -143,6 +139,10 @@ func (s *Set) reset(index int32, why error) (*lane.Lane, error) {
 func (s *Set) Emptied() <-chan int32 { return s.emptied }
 
 func (s *Set) discard(index int32) error {
+	select {
+	case s.emptied <- index:
+	default: // nobody is listening
+	}
 	return errors.Join(s.drop(index), os.RemoveAll(s.laneDir(index)))
 }
 

@@ -67,13 +67,15 @@ type standby struct {
 	index int32
 	// warm says that its last turn reached the log's end, and behind that it was too short for that.
 	warm, behind bool
+	total        int64
 	rest         time.Duration
 	retry        time.Time
 }
 
-// StandBy keeps lanes close to the ends of their logs until ctx ends. After each round it reports those that are.
+// StandBy keeps lanes close to the ends of their logs until ctx ends. After each round it reports those that are,
+// with their totals.
 // A lane that fails is logged and tried again, so that the member's own lanes go on.
-func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, report func(warm []int32)) {
+func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, report func(warm map[int32]int64)) {
 	replay := s.NewReplay(client, len(lanes), func(Progress) {})
 	replay.cores = make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)) // the rest are for the member's own lanes
 	standbys := make([]standby, len(lanes))
@@ -92,11 +94,11 @@ func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, r
 		if ctx.Err() != nil {
 			return
 		}
-		var warm []int32
+		warm := map[int32]int64{}
 		pause = standbyInterval - time.Since(began)
 		for _, each := range standbys {
 			if each.warm {
-				warm = append(warm, each.index)
+				warm[each.index] = each.total
 			}
 			if each.behind {
 				pause = 0
@@ -152,7 +154,7 @@ func (s *standby) advance(ctx context.Context, replay *Replay, held spec.Span) e
 	}
 	stats := l.Stats()
 	s.behind = stats.Offset < held.To
-	s.warm = !s.behind && stats.Whole
+	s.warm, s.total = !s.behind && stats.Whole, stats.Total
 	if !s.behind && !stats.Whole && !stats.Blank && stats.Broken == nil {
 		return errIncomplete
 	}
