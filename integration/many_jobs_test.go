@@ -55,6 +55,26 @@ func TestUntilEndWaitsForAllJobs(t *testing.T) {
 	kdedup("status", "--group", large.group).WantSuccess().WantPrinted(large.output)
 }
 
+func TestTheChartPassesJobsThrough(t *testing.T) {
+	t.Parallel()
+	first, second := newJob(t), newJob(t)
+	values := fmt.Sprintf("config: {brokers: [%q], id: key, jobs: [%s, %s]}", strings.Join(first.brokers, ","), first.item(""), second.item(""))
+	p := newPod(t, values, nil)
+	first.createInput(1, ids{0: "a b a"})
+	second.createInput(1, ids{0: "b b"})
+	p.start()
+	first.awaitCaughtUp()
+	second.awaitCaughtUp()
+	first.wantOutput(ids{0: "a b"})
+	second.wantOutput(ids{0: "b"})
+	p.exec("status", "--group", second.group).WantSuccess().WantPrinted(second.output)
+
+	_, err := renderChart(t, "config: {brokers: a:1, id: key, jobs: [{input: a, output: b, sasl-password: x}]}")
+	if !strings.Contains(fmt.Sprint(err), "a secret in a ConfigMap") {
+		t.Errorf("a job's password gives %v", err)
+	}
+}
+
 func TestAJobStopsAlone(t *testing.T) {
 	t.Parallel()
 	sound, strict := newJob(t), newJob(t)

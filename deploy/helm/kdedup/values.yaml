@@ -1,4 +1,4 @@
-# One release is one group. docs/deploying.md explains the choices.
+# One release is one group, or one for each of config.jobs. docs/deploying.md explains the choices.
 
 image:
   # Required: where you pushed the image that the Dockerfile builds.
@@ -10,7 +10,7 @@ imagePullSecrets: []
 # Members beyond the group's lane count are spares. With several, each lane gets one standby unless config.standbys says otherwise.
 replicas: 2
 
-# The file that --config reads. brokers, input, output and id are required.
+# The file that --config reads. brokers, input, output and id are required, here or in each of jobs.
 config: {}
 #  brokers: [kafka:9092]
 #  input: orders

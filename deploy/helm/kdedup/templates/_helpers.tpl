@@ -21,13 +21,17 @@ labels:
 {{ .Values.serviceAccount.name | default (ternary (include "kdedup.name" .) "default" .Values.serviceAccount.create) }}
 {{- end }}
 
-{{/* The group is always named, so that status and explain work in a pod with no flags. */}}
+{{/* A single group is always named, so that status and explain work in a pod with no flags. */}}
 {{- define "kdedup.config" -}}
 {{- $config := deepCopy .Values.config }}
-{{- range list "brokers" "input" "output" "id" }}
-  {{- $_ := required (printf "config.%s is required" .) (get $config .) }}
+{{- $names := concat (keys $config) (keys ($config.run | default dict)) }}
+{{- range $job := $config.jobs | default (list dict) }}
+  {{- $names = concat $names (keys $job) }}
+  {{- range list "brokers" "input" "output" "id" }}
+    {{- $_ := required (printf "config.%s is required" .) (get $job . | default (get $config .)) }}
+  {{- end }}
 {{- end }}
-{{- range concat (keys $config) (keys ($config.run | default dict)) }}
+{{- range $names }}
   {{- if regexMatch "(password|token|secret)$" . }}
     {{- fail (printf "config.%s would put a secret in a ConfigMap: use secretMounts or env" .) }}
   {{- else if has . (list "state-dir" "metrics-addr" "until-end") }}
@@ -37,5 +41,8 @@ labels:
 {{- if and (gt (int .Values.replicas) 1) (not (hasKey $config "standbys")) }}
   {{- $_ := set $config "standbys" 1 }}
 {{- end }}
-{{- merge $config (dict "group" (printf "kdedup-%v-%v" $config.input $config.output)) | toYaml }}
+{{- if not (or $config.jobs $config.group) }}
+  {{- $_ := set $config "group" (printf "kdedup-%v-%v" $config.input $config.output) }}
+{{- end }}
+{{- toYaml $config }}
 {{- end }}
