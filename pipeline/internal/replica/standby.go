@@ -16,6 +16,8 @@ const (
 	// standbyInterval is how often a standby that has caught up reads on, and so about what a takeover must replay.
 	// Reading each commit as it comes would take fifty times the requests.
 	standbyInterval = 250 * time.Millisecond
+	// restingStandby takes its place while the job rests.
+	restingStandby = 10 * time.Second
 	// standbyTurn ends a lane's part in a round, so that one which is far behind does not let the others go cold.
 	standbyTurn = 500 * time.Millisecond
 	// A lane that has failed rests for twice as long each time, since each attempt may replay its whole log.
@@ -83,7 +85,7 @@ func (s *Set) StandBy(ctx context.Context, client *wire.Client, lanes []int32, r
 		standbys[i].index = index
 	}
 	pause := standbyInterval // so that the member's own lanes get going first
-	for wire.Sleep(ctx, pause) == nil {
+	for client.Doze(ctx, pause, restingStandby) == nil {
 		began := time.Now()
 		held, fault := replay.spans(ctx, lanes)
 		var round sync.WaitGroup
