@@ -4,17 +4,28 @@ import "github.com/kdedup/kdedup/dedup"
 
 // sieve picks out the ids that are dropped twice with different payloads, in fixed memory. Most duplicates are
 // dropped once, or are identical, and so never cost a tally.
-type sieve [1 << sieveBits]struct {
+// Its pages are made when they are first needed, since a process may have hundreds of lanes with few drops.
+type sieve [1 << sieveBits / pageSlots]*[pageSlots]sieveSlot
+
+type sieveSlot struct {
 	original uint32 // a hash; zero if the slot is free
 	payload  uint16
 }
 
-const sieveBits = 13
+const sieveBits, pageSlots = 13, 32
+
+func (s *sieve) slot(index uint64) *sieveSlot {
+	page := &s[index/pageSlots]
+	if *page == nil {
+		*page = new([pageSlots]sieveSlot)
+	}
+	return &(*page)[index%pageSlots]
+}
 
 // differs notes a drop, and returns the payload of an earlier one for the same original, if that was another.
 func (s *sieve) differs(drop, original dedup.Origin, payload uint16) (earlier uint16, differs bool) {
 	hash := mix(original)
-	slot, mark := &s[hash>>(64-sieveBits)], uint32(hash>>16)|1
+	slot, mark := s.slot(hash>>(64-sieveBits)), uint32(hash>>16)|1
 	switch {
 	case slot.original == mark && slot.payload != payload:
 		slot.original = 0
