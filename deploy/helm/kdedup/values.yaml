@@ -1,4 +1,4 @@
-# One release is one group. docs/deploying.md explains the choices.
+# One release is one group, or one for each of config.jobs. docs/deploying.md explains the choices.
 
 image:
   # Required: where you pushed the image that the Dockerfile builds.
@@ -7,10 +7,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Members beyond the group's lane count are spares.
+# Members beyond the group's lane count are spares. With several, each lane gets one standby unless config.standbys says otherwise.
 replicas: 2
 
-# The file that --config reads. brokers, input, output and id are required.
+# The file that --config reads. brokers, input, output and id are required, here or in each of jobs.
 config: {}
 #  brokers: [kafka:9092]
 #  input: orders
@@ -27,7 +27,7 @@ env: []
 #  - name: KDEDUP_SASL_PASSWORD
 #    valueFrom: {secretKeyRef: {name: kafka-user, key: password}}
 
-# `kdedup scan` estimates the memory and the disk for your topic. --memory follows the limit.
+# `kdedup scan` estimates the memory and the disk for your topic; one standby doubles the state. --memory follows the limit.
 resources:
   requests: {cpu: 500m, memory: 1Gi}
   limits: {memory: 1Gi}

@@ -3,6 +3,7 @@ package member
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/kdedup/kdedup/pipeline/internal/balance"
@@ -67,6 +68,9 @@ func (t *term) run(ctx context.Context) error {
 	tasks.run(s.mirror.keep)
 	tasks.serve(t.settings.watch)
 	tasks.serve(func(ctx context.Context) error { return t.whenReady(ctx, s) })
+	if t.env.Job.Standbys > 0 {
+		tasks.serve(t.yieldEmptied)
+	}
 	w := &watcher{env: t.env, definition: t.config.Definition, partitions: t.config.Partitions, sources: sources, balancer: t.balancer, lanes: lanes, mirror: s.mirror}
 	tasks.serve(w.watch)
 
@@ -106,6 +110,9 @@ func (t *term) whenReady(ctx context.Context, s *services) error {
 	if len(t.share.Follow) > 0 {
 		s.tasks.serve(t.follow)
 	}
+	if len(t.share.StandBy) > 0 {
+		s.tasks.serve(t.standBy)
+	}
 	backlog := &backlog{env: t.env, definition: t.config.Definition, settings: t.settings, notices: s.notices}
 	backlog.check(ctx, earliest(s.mirror.own(), t.shown)) // here, so that a run which ends at once still warns
 	s.tasks.serve(func(ctx context.Context) error { return backlog.watch(ctx, s.mirror.own) })
@@ -125,6 +132,33 @@ func (t *term) follow(ctx context.Context) error {
 	}
 	t.balancer.update(func(self *introduction) { self.Followed = t.share.Follow })
 	return errRejoin
+}
+
+// standBy keeps lanes of other members up to date, so that the leader can hand them over with no wait for a replay.
+func (t *term) standBy(ctx context.Context) error {
+	wasReady := false
+	t.env.Replicas.StandBy(ctx, t.env.Client, t.share.StandBy, func(warm map[int32]int64) {
+		t.balancer.noteWarm(warm)
+		if !wasReady && len(warm) == len(t.share.StandBy) {
+			wasReady = true
+			t.env.Log.Info("standbys ready", "standbys", len(warm), "generation", t.self.Generation)
+		}
+	})
+	return nil
+}
+
+// yieldEmptied asks for a rebalance if one of the term's lanes loses its files, so that a standby runs it during the replay.
+func (t *term) yieldEmptied(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case index := <-t.env.Replicas.Emptied():
+			if slices.Contains(t.share.Run, index) {
+				return errRejoin
+			}
+		}
+	}
 }
 
 // drain spares the next owner a look, and in a backfill a wait. If it fails, that owner finishes the plans.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync"
 	"time"
@@ -29,7 +30,8 @@ type Replay struct {
 	lanes  int
 	report func(Progress)
 	began  time.Time
-	turns  chan struct{}
+	// turns bounds the lanes that are being read, and cores those that are applying what they have read.
+	turns, cores chan struct{}
 
 	mu       sync.Mutex
 	progress map[int32]Progress
@@ -37,41 +39,55 @@ type Replay struct {
 
 // NewReplay returns a replay of so many lanes. Calls of report do not overlap.
 func (s *Set) NewReplay(client *wire.Client, lanes int, report func(Progress)) *Replay {
-	turns := make(chan struct{}, runtime.GOMAXPROCS(0)+3) // some are always waiting for Kafka
-	return &Replay{set: s, client: client, lanes: lanes, report: report, began: time.Now(), turns: turns, progress: map[int32]Progress{}}
+	turns := runtime.GOMAXPROCS(0) + 3 // some are always waiting for Kafka
+	return &Replay{
+		set: s, client: client, lanes: lanes, report: report, began: time.Now(),
+		turns: make(chan struct{}, turns), cores: make(chan struct{}, turns), progress: map[int32]Progress{},
+	}
 }
 
 // CatchUp returns a lane that has read its log up to an offset at least, and the first offset that the log holds.
 func (r *Replay) CatchUp(ctx context.Context, index int32, until int64) (_ *lane.Lane, logStart int64, err error) {
-	log := wire.Partition{Topic: r.set.job.LogTopic(), Index: index}
-	starts, err := r.client.Offsets(ctx, log.Topic, []int32{index}, wire.Start)
+	starts, err := r.client.Offsets(ctx, r.set.job.LogTopic(), []int32{index}, wire.Start)
 	if err != nil {
 		return nil, 0, err
 	}
+	l, err := r.advance(ctx, index, spec.Span{From: starts[index], To: until}, math.MaxInt64)
+	return l, starts[index], err
+}
+
+// advance reads a log that holds these offsets, until its end or until the lane has had a turn of some length.
+func (r *Replay) advance(ctx context.Context, index int32, held spec.Span, turn time.Duration) (*lane.Lane, error) {
 	select {
 	case r.turns <- struct{}{}:
 		defer func() { <-r.turns }()
 	case <-ctx.Done():
-		return nil, 0, ctx.Err()
+		return nil, ctx.Err()
 	}
-	l, err := r.open(index, spec.Span{From: starts[index], To: until})
+	l, err := r.open(index, held)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	span := spec.Span{From: l.Stats().Offset, To: until}
+	log := wire.Partition{Topic: r.set.job.LogTopic(), Index: index}
+	span, began := spec.Span{From: l.Stats().Offset, To: held.To}, time.Now()
 	r.note(index, Progress{Total: max(span.To-span.From, 0)})
 	err = r.client.ReadPartition(ctx, log, span, func(chunk wire.Chunk) error {
+		r.cores <- struct{}{}
 		ids, err := replayChunk(l, chunk)
+		<-r.cores
 		if err != nil {
 			return fmt.Errorf("topic %q: %w", log.Topic, err)
 		}
 		r.note(index, Progress{Done: min(chunk.To, span.To) - chunk.From, IDs: ids})
+		if time.Since(began) > turn {
+			return wire.ErrEnough
+		}
 		return nil
 	})
 	if errors.As(err, new(*wire.OutOfRangeError)) { // the next attempt starts from where the log begins now
 		err = fmt.Errorf("%w, and has trimmed its log: %w", lane.ErrLost, err)
 	}
-	return l, starts[index], err
+	return l, err
 }
 
 func replayChunk(l *lane.Lane, chunk wire.Chunk) (ids int64, err error) {
