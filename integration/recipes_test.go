@@ -194,7 +194,7 @@ func testOneIDOnManyEvents(t *testing.T, r recipe) {
 	j.sendUnder("unset", 0, 1500, 2)
 	j.wantDropped(j.runToEnd("--max-copies", "unlimited"), 1500, 1500)
 
-	list := filepath.Join(t.TempDir(), "ids.txt")
+	list := filepath.Join(buildDir, j.input+".txt") // the name of the test's own directory has a word that follow replaces
 	check(t, os.WriteFile(list, []byte("unset\n"), 0o600))
 	examples := strings.NewReplacer("ids.txt", list, "2027-01-31T08:00:00Z", time.Now().Add(-time.Hour).UTC().Format(time.RFC3339))
 	for _, command := range r.commands {
