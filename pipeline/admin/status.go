@@ -137,7 +137,7 @@ func (g *Group) noteState(ctx context.Context, s *Status, d *spec.Definition, in
 	if err != nil {
 		return nil, err
 	}
-	holdings, err := g.group.Holdings(ctx, d)
+	holdings, tallies, err := g.group.Holdings(ctx, d)
 	if err != nil {
 		return nil, err
 	}
@@ -145,10 +145,6 @@ func (g *Group) noteState(ctx context.Context, s *Status, d *spec.Definition, in
 	for index := range d.Start {
 		_, has := positions[index]
 		mirrored = mirrored && has
-	}
-	tallies, err := g.group.Tallies(ctx, d)
-	if err != nil {
-		return nil, err
 	}
 	if !mirrored {
 		logged, err := g.group.Logged(ctx, d.Lanes, true, progress)

@@ -128,14 +128,14 @@ func DescribeHolding(incarnation int64, h dedup.Holding) string {
 // It has no holding, so that whoever wants one reads the logs, and learns how far the rebuild has come.
 func DescribeRebuild(incarnation int64) string { return fmt.Sprintf(rebuildFormat, incarnation) }
 
-// Holdings returns what each lane held when its offset was last committed, for those whose offsets Kafka still has.
-func (g Group) Holdings(ctx context.Context, d *spec.Definition) (map[int32]dedup.Holding, error) {
+// Holdings returns what each lane held when its offset was last committed, and its tallies, for those whose offsets Kafka still has.
+func (g Group) Holdings(ctx context.Context, d *spec.Definition) (map[int32]dedup.Holding, map[int32]Tallies, error) {
 	committed, err := g.committed(ctx, spec.LogTopic(g.Name), wire.Indexes(d.Lanes), false)
-	holdings := map[int32]dedup.Holding{}
+	holdings, tallies := map[int32]dedup.Holding{}, map[int32]Tallies{}
 	for index, offset := range committed {
 		if incarnation, h, ours := parseHolding(offset.Metadata); ours && incarnation == d.Incarnation {
-			holdings[index] = h
+			holdings[index], tallies[index] = h, parseTallies(offset.Metadata)
 		}
 	}
-	return holdings, err
+	return holdings, tallies, err
 }

@@ -1,14 +1,11 @@
 package group
 
 import (
-	"context"
 	"encoding/base64"
 	"fmt"
 	"strings"
 
 	"github.com/kdedup/kdedup/pipeline/internal/overuse"
-	"github.com/kdedup/kdedup/pipeline/internal/spec"
-	"github.com/kdedup/kdedup/pipeline/internal/wire"
 )
 
 const (
@@ -55,16 +52,4 @@ func parseTallies(metadata string) (t Tallies) {
 		return Tallies{}
 	}
 	return t
-}
-
-// Tallies returns what the lanes' offsets show, for those whose offsets Kafka still has.
-func (g Group) Tallies(ctx context.Context, d *spec.Definition) (map[int32]Tallies, error) {
-	committed, err := g.committed(ctx, spec.LogTopic(g.Name), wire.Indexes(d.Lanes), false)
-	tallies := map[int32]Tallies{}
-	for index, offset := range committed {
-		if incarnation, _, ours := parseHolding(offset.Metadata); ours && incarnation == d.Incarnation {
-			tallies[index] = parseTallies(offset.Metadata)
-		}
-	}
-	return tallies, err
 }

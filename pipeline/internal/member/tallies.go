@@ -52,7 +52,7 @@ func (t *tallies) hear(ctx context.Context) error {
 	if !t.definition.PerPartition || len(t.own) == int(t.definition.Lanes) {
 		return nil
 	}
-	shown, err := t.group.Tallies(ctx, t.definition)
+	_, shown, err := t.group.Holdings(ctx, t.definition)
 	for index, of := range shown {
 		if !t.own[index] {
 			t.board.Replace(index, t.heard[index], of.Gravest)
